@@ -1,0 +1,11 @@
+"""Estimation-of-distribution algorithms as scikit-learn estimators."""
+
+from importlib.metadata import version
+
+from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._discrete import BOA
+from skeda.optimizers._loop import EDA
+from skeda.optimizers._univariate import UMDA
+
+__version__ = version("skeda")
+__all__ = ["BOA", "EDA", "UMDA", "BaseOptimizer"]

@@ -1,0 +1,428 @@
+"""The base class, which owns everything about an optimizer that is not search."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils import check_scalar
+
+from skeda._random import draw_seed
+from skeda._sklearn import Constraints, Estimator
+from skeda._typing import Array, Objective, Seed
+from skeda.optimizers._evaluation import Batch, Evaluator
+from skeda.optimizers._history import History
+from skeda.optimizers._interrupts import InterruptGuard
+from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
+from skeda.optimizers._settings import differ, settings_of, snapshot_space
+from skeda.optimizers._values import as_values, is_batch
+from skeda.space import Space
+
+
+@dataclass(eq=False, repr=False)
+class BaseOptimizer(Estimator, ABC):
+    """The parameters, attributes and methods of every optimizer.
+
+    A subclass writes `_start`, `_batch_size`, `_propose` and `_learn`. These see the encoded
+    matrix and values where larger is better, and draw from `self._rng`.
+
+    Parameters
+    ----------
+    space : variable, list of pairs, Bounds, dict or list of dicts, optional
+        What to search; see `skeda.space`. By default, `fit` takes `objective.space`.
+    direction : {"maximize", "minimize"}, default="maximize"
+        Values are always reported in the objective's own sign.
+    max_evals : int, optional
+        Stop after exactly this many results, counted across warm starts.
+    max_iter : int, optional
+        Stop after this many generations beyond the first.
+    max_time : float, optional
+        Stop this many seconds after `fit` was called, or after the first `ask` or `tell`.
+    target : float, optional
+        Stop after the batch in which a value this good was found.
+    patience : int, optional
+        Stop after this many generations without a better value. If none of `max_evals`,
+        `max_iter`, `max_time` and `patience` is given, the algorithm's own limits apply.
+    batched : bool, default=False
+        Whether the objective takes a batch, as `ask` returns it, and gives one value a point.
+    n_jobs : int, optional
+        The number of joblib workers that evaluate a batch. It does not change the result.
+    error_score : "raise" or np.nan, default="raise"
+        With NaN, an exception in the objective counts as a failed evaluation.
+    random_state : int, Generator or RandomState, optional
+        Fixes the run.
+    warm_start : bool, default=False
+        Whether `fit` goes on from the current state.
+
+    Attributes
+    ----------
+    best_x_ : point or None
+        The best point, exactly as it was evaluated; None until an evaluation has succeeded.
+    best_value_ : float
+        Its value, or NaN.
+    n_evals_ : int
+        The number of results, failed ones included.
+    n_iter_ : int
+        The number of closed generations after the first.
+    stop_reason_ : str or None
+        What `should_stop` last found: the name of a stopping parameter, "converged" or "exhausted".
+    history_ : dict of ndarray
+        For each closed generation: `n_evals`, the `best` value so far, and the `mean` and `std` of
+        the population's finite values.
+    space_ : skeda.space.Space
+        The space and its encoding.
+
+    Examples
+    --------
+    >>> class RandomSearch(BaseOptimizer):
+    ...     def _start(self):
+    ...         pass
+    ...     def _batch_size(self):
+    ...         return 20
+    ...     def _propose(self, n):
+    ...         return self.space_.sample(n, self._rng)
+    ...     def _learn(self, X, values):
+    ...         self._close_generations_by_count(values)
+    >>> RandomSearch({"k": [1, 2, 3]}, random_state=0).fit(lambda x: x["k"]).best_x_
+    {'k': 3}
+    """
+
+    space: Any = None
+    _: KW_ONLY
+    direction: str = "maximize"
+    max_evals: int | None = None
+    max_iter: int | None = None
+    max_time: float | None = None
+    target: float | None = None
+    patience: int | None = None
+    batched: bool = False
+    n_jobs: int | None = None
+    error_score: float | str = "raise"
+    random_state: Seed = None
+    warm_start: bool = False
+
+    _parameter_constraints: ClassVar[Constraints] = CONSTRAINTS
+    #: The parameters that may change in mid-run.
+    _adjustable: ClassVar[frozenset[str]] = ADJUSTABLE
+
+    @abstractmethod
+    def _start(self) -> None:
+        """Set up for `self.space_`, or raise `UnsupportedSpaceError`."""
+
+    @abstractmethod
+    def _batch_size(self) -> int:
+        """Return how many points the method would like to have evaluated next."""
+
+    @abstractmethod
+    def _propose(self, n: int) -> Array:
+        """Return n encoded points. They are clipped to the space, and may never be told."""
+
+    @abstractmethod
+    def _learn(self, X: Array, values: Array) -> None:
+        """Take results, asked for or not, where NaN has failed; close generations as they fill.
+
+        If this raises, the optimizer's attributes are rebound to the objects that they were, so
+        change those objects only once nothing can fail.
+        """
+
+    def _own_stop_reason(self) -> str | None:
+        """Return "converged" or "exhausted" if the method has nothing more to try."""
+        return None
+
+    def _default_limits(self) -> dict[str, int]:
+        """Return the stopping rules of a run that was given none."""
+        return {"patience": 50, "max_iter": 1000 + 10 * self.space_.n_columns}
+
+    def _cache_bytes(self) -> int:
+        """Return the size of the stated cache, the only state that may grow with the run."""
+        return 0
+
+    def fit(self, objective: Objective, y: None = None, *, x0: Any = None) -> Self:
+        """Ask, evaluate and tell until `should_stop`.
+
+        An exception or Ctrl-C keeps every finished evaluation, and `warm_start=True` goes on.
+
+        Parameters
+        ----------
+        objective : callable
+            Takes a point and returns a number; NaN is a failed evaluation.
+        y : None
+            Ignored.
+        x0 : point or batch of points, optional
+            Evaluated first. A warm start skips those that an earlier `fit` was given.
+        """
+        self._validate_params()
+        check_objective(objective, self)
+        with InterruptGuard() as guard:
+            with self._transaction():
+                self._prepare_fit(objective, x0)
+            evaluator = Evaluator(
+                objective,
+                self.space_,
+                bool(self.batched),
+                self.error_score != "raise",
+                effective_n_jobs(self.n_jobs),
+                self._started_at + (self.max_time or math.inf),
+            )
+            while self._open_next_batch():
+                self._finish_batch(evaluator, guard)
+        if self._best_row is None:
+            cause = f"The last raised {self._last_error}" if self._last_error else "All gave NaN"
+            raise ValueError(f"All {self.n_evals_} evaluations failed. {cause}.")
+        return self
+
+    def ask(self, n: int | None = None) -> Any:
+        """Return points to evaluate: a 2-D array, or a list of dicts for a space with names.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many. By default the method's own batch, cut to the budget but never empty.
+        """
+        if n is not None:
+            check_scalar(n, "n", Integral, min_val=0)
+        with InterruptGuard(), self._transaction():
+            self._prepare_call()
+            self._close_batch()
+            return self.space_.write(self._ask_rows(n))
+
+    def tell(self, X: Any, y: Any) -> Self:
+        """Take results, in any number and order, asked for or not. On an error, take none.
+
+        Parameters
+        ----------
+        X : batch of points
+            As `ask` returns them, or a DataFrame; or one point, if `y` is one number.
+        y : array-like of shape (n_points,)
+            Their values; NaN is a failed evaluation.
+        """
+        with InterruptGuard(), self._transaction():
+            self._prepare_call()
+            if not is_batch(y) and self.space_.layout.is_one_point(X):
+                X, y = [X], [y]
+            rows = self.space_.read(X)
+            values = as_values(y, len(rows), "y")
+            if len(rows):
+                self._close_batch()
+                self._count(rows, values)
+                self._learn(self.space_.encode_rows(rows), self._sign * values)
+                self._n_told += len(rows)
+        return self
+
+    def should_stop(self) -> bool:
+        """Tell whether a stopping rule holds, and name it in `stop_reason_`. This is advice."""
+        if not self.__sklearn_is_fitted__():
+            return False
+        self._check_settings()
+        self.stop_reason_: str | None = self._stop_reason()
+        return self.stop_reason_ is not None
+
+    @property
+    def best_x_(self) -> Any:
+        return None if self._best_row is None else self.space_.write(self._best_row[None])[0]
+
+    @property
+    def n_iter_(self) -> int:
+        return max(0, len(self._history) - 1)
+
+    @property
+    def history_(self) -> dict[str, Array]:
+        return self._history.columns(self._sign)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "space_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    # Starting and going on
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """Undo the block's changes if it raises."""
+        saved = vars(self).copy()
+        started = self.__sklearn_is_fitted__()
+        marks = (self._rng.bit_generator.state, len(self._history)) if started else None
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = saved
+            if marks:
+                self._rng.bit_generator.state = marks[0]
+                self._history.truncate(marks[1])
+            raise
+
+    def _reset(self, space: Any) -> None:
+        if space is None:
+            raise ValueError(
+                f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
+                "that has a `space` attribute."
+            )
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.space_ = Space(space)
+        self.n_evals_ = 0
+        self.best_value_ = math.nan
+        self.stop_reason_ = None
+        self._settings = settings_of(self)
+        self._space_snapshot = snapshot_space(space)
+        self._sign = 1.0 if self.direction == "maximize" else -1.0
+        self._seed = draw_seed(self.random_state)
+        self._rng = np.random.default_rng(self._seed)
+        self._started_at = time.time()
+        self._history = History()
+        self._best_row: Array | None = None
+        self._improved_in = 0
+        self._n_told = 0
+        self._unclosed = np.zeros(0)
+        self._batch: Batch | None = None
+        self._starting_rows = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
+        self._given_starts: frozenset[bytes] = frozenset()
+        self._last_error: str | None = None
+        self._start()
+
+    def _prepare_call(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self._check_settings()
+        else:
+            self._validate_params()
+            self._reset(self.space)
+
+    def _prepare_fit(self, objective: Objective, x0: Any) -> None:
+        space = getattr(objective, "space", None) if self.space is None else self.space
+        if self.warm_start and self.__sklearn_is_fitted__():
+            self._check_settings()
+            if space is not None and differ(self._space_snapshot, snapshot_space(space)):
+                raise ValueError("The objective's space is not that of the run so far.")
+            self._started_at = time.time()
+        elif getattr(self, "_n_told", 0):
+            raise ValueError(
+                f"fit would discard the {self._n_told} results that were told. Set warm_start=True "
+                "to go on from them, or fit a clone to start afresh."
+            )
+        else:
+            self._reset(space)
+        if x0 is not None:
+            rows = self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
+            rows = rows[[row.tobytes() not in self._given_starts for row in rows]]
+            self._given_starts |= {row.tobytes() for row in rows}
+            self._starting_rows = np.concatenate([self._starting_rows, rows])
+
+    def _check_settings(self) -> None:
+        settings = settings_of(self)
+        if not differ(self._settings, settings):
+            return
+        for name in sorted(settings.keys() - self._adjustable):
+            if differ(self._settings[name], settings[name]):
+                raise ValueError(
+                    f"{name!r} has changed since this run began, and only stopping rules and the "
+                    "way of evaluating may. Set it back to go on, or start afresh with a clone."
+                )
+        self._validate_params()
+        self._settings = settings
+
+    # The steps of fit
+
+    def _open_next_batch(self) -> bool:
+        """Leave a batch to finish in `_batch`, unless the run is over."""
+        reason = self._stop_reason()
+        if self._batch is not None and self._batch.finished.all():
+            return True
+        if reason == "max_time" and not self.n_evals_:
+            reason = None  # there is always a first evaluation
+        # An unbroken run would finish its batch, and x0 comes before any rule but the budgets.
+        if self._batch is not None or len(self._starting_rows):
+            reason = self._spent_budget() if self.n_evals_ else None
+        self.stop_reason_ = reason
+        if reason is None and self._batch is None:
+            with self._transaction():
+                rows = self._starting_rows if len(self._starting_rows) else self._ask_rows(None)
+                self._batch, self._starting_rows = Batch(rows), self._starting_rows[:0]
+        return reason is None
+
+    def _finish_batch(self, evaluator: Evaluator, guard: InterruptGuard) -> None:
+        batch = self._batch
+        assert batch is not None
+        indices = np.flatnonzero(~batch.finished)[: self._evals_left()]
+        try:
+            guard.release()
+            if len(indices):
+                evaluator.run(batch, indices)
+        finally:
+            guard.holding = True
+            new = batch.finished & ~batch.counted
+            self._count(batch.rows[new], batch.values[new])
+            batch.counted |= new
+            self._last_error = batch.last_error or self._last_error
+        if batch.finished.all():
+            with self._transaction():
+                self._close_batch()
+
+    def _close_batch(self) -> None:
+        """Hand the method what is finished of the open batch, and drop the rest."""
+        batch, self._batch = self._batch, None
+        if batch is not None and batch.finished.any():
+            X = self.space_.encode_rows(batch.rows[batch.finished])
+            self._learn(X, self._sign * batch.values[batch.finished])
+
+    def _ask_rows(self, n: int | None) -> Array:
+        if n is None:
+            n = min(self._batch_size(), self._evals_left() or math.inf)  # type: ignore[assignment]
+        return self.space_.decode_rows(self._propose(int(n))) if n else self._starting_rows[:0]
+
+    # Bookkeeping
+
+    def _count(self, rows: Array, values: Array) -> None:
+        self.n_evals_ += len(values)
+        succeeded = np.flatnonzero(~np.isnan(values))
+        if len(succeeded):
+            best = succeeded[np.argmax(self._sign * values[succeeded])]
+            if not self._sign * values[best] <= self._sign * self.best_value_:
+                self._best_row, self.best_value_ = rows[best].copy(), float(values[best])
+                self._improved_in = len(self._history)
+
+    def _close_generation(self, values: Array) -> None:
+        """Add a row to the history, for a population with these larger-is-better values."""
+        self._history.append(self.n_evals_, self._sign * self.best_value_, values)
+
+    def _close_generations_by_count(self, values: Array) -> None:
+        """For methods without a population: close every 20 results, or every 2% of the run."""
+        self._unclosed = np.concatenate([self._unclosed, values])
+        if len(self._unclosed) >= max(20, self.n_evals_ // 50):
+            self._close_generation(self._unclosed)
+            self._unclosed = np.zeros(0)
+
+    def _limits(self) -> dict[str, Any]:
+        limits = {n: getattr(self, n) for n in ("max_evals", "max_iter", "max_time", "patience")}
+        return {n: v for n, v in limits.items() if v is not None} or self._default_limits()
+
+    def _evals_left(self) -> int | None:
+        max_evals = self._limits().get("max_evals")
+        return None if max_evals is None else max(0, max_evals - self.n_evals_)
+
+    def _spent_budget(self) -> str | None:
+        if self._evals_left() == 0:
+            return "max_evals"
+        if self.max_time is not None and time.time() >= self._started_at + self.max_time:
+            return "max_time"
+        return None
+
+    def _stop_reason(self) -> str | None:
+        if self.target is not None and self._sign * self.best_value_ >= self._sign * self.target:
+            return "target"
+        limits, last_closed = self._limits(), len(self._history) - 1
+        if reason := self._spent_budget() or self._own_stop_reason():
+            return reason
+        if last_closed >= limits.get("max_iter", math.inf):
+            return "max_iter"
+        if last_closed - self._improved_in >= limits.get("patience", math.inf):
+            return "patience"
+        return None

@@ -1,0 +1,258 @@
+"""The one loop: select, fit a model, sample, replace."""
+
+import copy
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from skeda._sklearn import COUNT, SHARE, Constraints, HasMethods, Interval, StrOptions
+from skeda._typing import Array
+from skeda.models import Marginals, Model
+from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._parts import (
+    fill_inactive,
+    fit_model,
+    resample,
+    reseed,
+    sample_model,
+    select,
+)
+from skeda.replacement import Generational
+from skeda.selection import Selector, Truncation
+from skeda.space import UnsupportedSpaceError
+
+MAX_POPULATION_CELLS = 2**28
+# Encoded reals this close count as one value.
+RESOLUTION = 1e-12
+_PARTS = ("selector", "model", "replacement")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EDA(BaseOptimizer):
+    """The estimation-of-distribution loop, with any selector, model and replacement rule.
+
+    Parameters
+    ----------
+    space : variable, list of pairs, Bounds, dict or list of dicts, optional
+        What to search. This and the other shared parameters are those of `BaseOptimizer`.
+    population_size : int or "auto", default="auto"
+        `"auto"` follows the space, and shrinks to leave `max_evals` enough generations. The
+        population may hold 2**28 numbers.
+    n_parents : int, optional
+        How many parents the model is fitted to. By default the share that `Truncation` keeps,
+        and for other selectors the whole population's number.
+    selector : object with `weights`, optional
+        By default `Truncation(0.5)`.
+    model : object with `fit` and `sample`, optional
+        By default `Marginals()`. It is cloned once, and `partial_fit` is used if it has one.
+    replacement : object with `n_offspring` and `survivors`, optional
+        By default `Generational()`.
+    convergence : float or None, default=0.95
+        Stop when at every position this share of the population has one value.
+
+    Attributes
+    ----------
+    model_ : object
+        The model, fitted to the latest parents. The first generation is drawn without it.
+    population_ : batch of points
+    population_values_ : ndarray
+        The latest closed generation.
+    population_size_ : int
+
+    Examples
+    --------
+    >>> from skeda.models import Histogram
+    >>> eda = EDA([(0, 1)] * 3, model=Histogram(50), max_iter=20, random_state=0)
+    >>> eda.fit(sum).best_value_ > 2.9
+    True
+    """
+
+    population_size: int | str = "auto"
+    n_parents: int | None = None
+    selector: Any = None
+    model: Any = None
+    replacement: Any = None
+    convergence: float | None = 0.95
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **BaseOptimizer._parameter_constraints,
+        "population_size": [Interval(Integral, 2, None, closed="left"), StrOptions({"auto"})],
+        "n_parents": [COUNT, None],
+        "selector": [HasMethods(["weights"]), None],
+        "model": [HasMethods(["fit", "sample"]), HasMethods(["partial_fit", "sample"]), None],
+        "replacement": [HasMethods(["n_offspring", "survivors"]), None],
+        "convergence": [SHARE, None],
+    }
+    _adjustable: ClassVar[frozenset[str]] = BaseOptimizer._adjustable | {"convergence"}
+
+    # A named algorithm overrides these.
+
+    def _default_selector(self) -> Any:
+        return Truncation(0.5)
+
+    def _default_model(self) -> Any:
+        return Marginals()
+
+    def _default_replacement(self) -> Any:
+        return Generational()
+
+    def _make_model(self) -> Any:
+        """Return the run's own model, given `space_`."""
+        return self._make_part("model")
+
+    def _ideal_population_size(self) -> float:
+        """Return the size for an unlimited budget. Drift asks for about √n ln n."""
+        n = self.space_.n_columns
+        return max(50, 5 * math.sqrt(n) * math.log(n + 1)) * max(1, self._alphabet_size() / 2)
+
+    def _fewest_generations(self) -> float:
+        """Return how many populations a budget must pay for: eq. 5 of the BOA paper is 2 √n."""
+        return max(10, 2 * math.sqrt(self.space_.n_columns)) * (1 if self.space_.is_coded else 2)
+
+    def _alphabet_size(self) -> float:
+        """Return the typical number of values of a column, where a real counts as 4."""
+        cardinalities = self.space_.cardinalities
+        return float(np.sqrt(np.mean(np.where(cardinalities, cardinalities, 4.0) ** 2)))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A part left at None is created before a parameter nested in it is set."""
+        for part in _PARTS:
+            nested = any(name.startswith(f"{part}__") for name in params)
+            if nested and params.get(part, getattr(self, part)) is None:
+                params[part] = getattr(self, f"_default_{part}")()
+        return super().set_params(**params)
+
+    @property
+    def population_(self) -> Any:
+        return self.space_.decode(self._population)
+
+    @property
+    def population_values_(self) -> Array:
+        return self._sign * self._values
+
+    def _make_part(self, name: str) -> Any:
+        part = getattr(self, name)
+        if isinstance(part, type):
+            raise TypeError(f"{name} must be an instance: write {part.__name__}().")
+        return getattr(self, f"_default_{name}")() if part is None else clone(part, safe=False)
+
+    def _start(self) -> None:
+        self._selector = self._make_part("selector")
+        self._replacement = self._make_part("replacement")
+        self.model_ = self._make_model()
+        if isinstance(self.model_, Model):
+            self.model_._validate_params()
+            self.model_._check_columns(self.space_.cardinalities)
+        self.population_size_ = self._population_size()
+        self._empty_population()
+
+    def _population_size(self) -> int:
+        size = self.population_size
+        if isinstance(size, str):
+            affordable = (self.max_evals or math.inf) / self._fewest_generations()
+            size = 2 * math.ceil(max(6, min(self._ideal_population_size(), affordable)) / 2)
+        if int(size) * self.space_.n_columns > MAX_POPULATION_CELLS:
+            raise UnsupportedSpaceError(
+                f"A population of {size:,} points of {self.space_.n_columns:,} variables passes "
+                f"the limit of {MAX_POPULATION_CELLS:,} numbers. Give a smaller population_size."
+            )
+        return int(size)
+
+    def _empty_population(self) -> None:
+        self._population = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
+        self._values = np.zeros(0)
+        self._has_model = False
+        self._settled_share = 0.0
+        self._open_generation(self.population_size_)
+
+    def _open_generation(self, n_needed: int) -> None:
+        self._offspring = np.zeros((n_needed, self.space_.n_columns), dtype=self.space_.dtype)
+        self._offspring_values = np.zeros(n_needed)
+        self._n_offspring = 0
+
+    def _batch_size(self) -> int:
+        return len(self._offspring) - self._n_offspring
+
+    def _propose(self, n: int) -> Array:
+        if not self._has_model:
+            return self.space_.sample(n, self._rng)
+        return sample_model(self.model_, n, self.space_.n_columns, self._rng)
+
+    def _learn(self, X: Array, values: Array) -> None:
+        if isinstance(self._selector, Selector):
+            self._selector._check_values(values, len(self._history))
+        start, stop = self._n_offspring, self._n_offspring + len(X)
+        if stop < len(self._offspring):
+            self._offspring[start:stop], self._offspring_values[start:stop] = X, values
+            self._n_offspring = stop
+            return
+        # Results beyond those needed compete in this generation too.
+        self._replace(
+            np.concatenate([self._population, self._offspring[:start], X]),
+            np.concatenate([self._values, self._offspring_values[:start], values]),
+        )
+        self._update_model()
+        self._settled_share = _settled_share(self._population, self.space_.cardinalities)
+        self._close_generation(self._values)
+        self._open_generation(self._replacement.n_offspring(self.population_size_))
+
+    def _replace(self, X: Array, values: Array) -> None:
+        size = self.population_size_
+        if len(self._population):
+            cardinalities = self.space_.cardinalities
+            kept = self._replacement.survivors(
+                X, values, size, cardinalities=cardinalities, random_state=self._rng
+            )
+        else:
+            kept = np.sort(np.argsort(-values, kind="stable")[:size])
+        self._population, self._values = X[kept], values[kept]
+
+    def _update_model(self) -> None:
+        succeeded = np.flatnonzero(~np.isnan(self._values))
+        if len(succeeded) < min(10, self.population_size_ / 2):
+            return  # a model of so few points would collapse: go on drawing at random
+        parents = succeeded[self._select(self._values[succeeded])]
+        X = self._population[parents]
+        if self.space_.has_alternatives:
+            X = fill_inactive(X, self.space_, self._rng)
+        model, self._has_model = self.model_, True
+        backup = copy.deepcopy(vars(model))
+        try:
+            reseed(model, self._rng)
+            self._fit_model(X, self._values[parents])
+        except BaseException:
+            model.__dict__ = backup
+            raise
+
+    def _fit_model(self, parents: Array, values: Array) -> None:
+        fit_model(self.model_, parents, self.space_.cardinalities)
+
+    def _select(self, values: Array) -> Array:
+        t, selector = len(self._history), self._selector
+        weights = select(selector, values, t)
+        natural = (
+            selector._n_parents(len(values), t) if isinstance(selector, Selector) else len(values)
+        )
+        return resample(weights, self.n_parents or natural, self._rng)
+
+    def _own_stop_reason(self) -> str | None:
+        settled = self.convergence is not None and self._settled_share >= self.convergence
+        return "converged" if settled else None
+
+
+def _settled_share(X: Array, cardinalities: Array) -> float:
+    """Return the least, over the columns, of the share of rows that have the commonest value."""
+    bits = cardinalities == 2
+    ones = X.sum(axis=0, dtype=float if X.dtype.kind == "f" else np.int32)[bits]
+    fewest = np.maximum(ones, len(X) - ones).min(initial=len(X))
+    ordered = np.sort(X[:, ~bits].T.astype(float))
+    for column in ordered:
+        within = np.searchsorted(column, column + RESOLUTION, side="right") - np.arange(len(X))
+        fewest = min(fewest, within.max())
+        if fewest == 1:
+            break
+    return float(fewest / len(X))

@@ -1,0 +1,7 @@
+"""Variables, and the mapping between users' values and the encoded matrix."""
+
+from skeda.space._categorical import Categorical
+from skeda.space._numeric import Binary, Integer, Real
+from skeda.space._space import Space, UnsupportedSpaceError
+
+__all__ = ["Binary", "Categorical", "Integer", "Real", "Space", "UnsupportedSpaceError"]

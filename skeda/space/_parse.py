@@ -1,0 +1,65 @@
+"""From what users pass as `space=` to variables."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real as Number
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds
+
+from skeda.space._categorical import Categorical
+from skeda.space._distribution import Distribution, is_frozen
+from skeda.space._numeric import Real
+from skeda.space._variable import Variable
+
+
+def parse(space: Any) -> Variable | list[dict[str, Variable]]:
+    """Return the one variable of a space of arrays, or the alternatives of a space of dicts."""
+    if isinstance(space, Variable):
+        return space
+    if isinstance(space, Bounds):
+        return Real(space.lb, space.ub)
+    if isinstance(space, Mapping) and space:
+        space = [space]
+    if _is_list(space) and len(space):
+        if all(isinstance(entry, Mapping) for entry in space):
+            return [{name: _parse_entry(name, v) for name, v in entry.items()} for entry in space]
+        if all(_is_list(entry) and len(entry) == 2 for entry in space):
+            return Real([low for low, _ in space], [high for _, high in space])
+    raise ValueError(
+        "space must be Binary, Integer, Real or Categorical; a list of (low, high) pairs; a dict "
+        f"from names to variables, which can mix kinds; or a list of such dicts. Got {space!r}."
+    )
+
+
+def _is_list(candidate: Any) -> bool:
+    if isinstance(candidate, np.ndarray):
+        return candidate.ndim > 0
+    return isinstance(candidate, Sequence) and not isinstance(candidate, str | bytes)
+
+
+def _parse_entry(name: Any, entry: Any) -> Variable:
+    if not isinstance(name, str):
+        raise ValueError(f"The names in a space must be strings; got {name!r}.")
+    if isinstance(entry, Variable):
+        return entry
+    if isinstance(entry, tuple) and len(entry) == 2 and all(map(_is_number, entry)):
+        raise ValueError(
+            f"{name!r}: {entry} could be a range or two choices. Write Real{entry} or "
+            f"Integer{entry} for the range, or the list {list(entry)} for the choices."
+        )
+    try:
+        if is_frozen(entry):
+            return Distribution(entry)
+        if _is_list(entry):
+            return Categorical(entry)
+    except ValueError as error:
+        raise ValueError(f"{name!r}: {error}") from error
+    raise ValueError(
+        f"{name!r} must be Binary, Integer, Real, Categorical, a list of choices or a frozen "
+        f"scipy.stats distribution; got {entry!r}. A constant is a list of one choice."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
