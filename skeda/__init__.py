@@ -6,6 +6,7 @@ from skeda.optimizers._base import BaseOptimizer
 from skeda.optimizers._discrete import BOA
 from skeda.optimizers._loop import EDA
 from skeda.optimizers._univariate import UMDA
+from skeda.optimizers.screened._optimizer import ScreenedEDA
 
 __version__ = version("skeda")
-__all__ = ["BOA", "EDA", "UMDA", "BaseOptimizer"]
+__all__ = ["BOA", "EDA", "UMDA", "BaseOptimizer", "ScreenedEDA"]

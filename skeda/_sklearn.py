@@ -6,18 +6,22 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import HasMethods, Interval, Options, StrOptions
+from sklearn.model_selection import _validation
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 
 __all__ = [
     "COUNT",
+    "FRACTION",
     "NON_NEGATIVE",
     "POSITIVE",
     "SHARE",
+    "BaseSearchCV",
     "Constraints",
     "Estimator",
     "HasMethods",
     "Interval",
-    "Options",
     "StrOptions",
 ]
 
@@ -28,6 +32,10 @@ POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 SHARE = Interval(Real, 0, 1, closed="right")
 
+FRACTION = Interval(RealNotInt, 0, 1, closed="right")
+
+fit_and_score = _validation._fit_and_score
+take_columns = _safe_indexing
 
 # Inspecting a signature takes longer than the rest of an `ask`.
 param_names: Callable[[Any], list[str]] = cache(BaseEstimator._get_param_names.__func__)
@@ -47,6 +55,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for part in self.get_params(deep=False).values():
             if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
                 part._validate_params()
+
+
+def report_failed_fits(fits: list[dict[str, Any]], error_score: Any) -> None:
+    """Warn if some of these fits failed, or raise if all did; give each failure every metric."""
+    _validation._warn_or_raise_about_fit_failures(fits, error_score)
+    _validation._insert_error_scores(fits, error_score)
 
 
 def api_checks() -> list[Callable[[str, Any], None]]:

@@ -50,6 +50,9 @@ class Categorical(Variable):
         self.size = check_size(size)
         self.cardinalities = np.full(self.width, len(self.choices))
         self.counts = self.cardinalities.astype(float)
+        numeric = all(isinstance(c, Real) and c == c for c in self.choices)
+        if numeric and len(self.choices) > 2:
+            self.ranks = np.argsort(np.argsort(np.array(self.choices, dtype=float)))
         self._objects = np.fromiter(self.choices, dtype=object)
 
     def from_unit(self, unit: Array) -> Array:

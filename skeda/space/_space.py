@@ -49,6 +49,8 @@ class Space:
         How many values each column can take; infinite for a real.
     ordered : ndarray of shape (n_columns,)
         False for the columns of choices.
+    ranks : dict of ndarray
+        For each column whose choices are three or more numbers, the rank of each code.
     dtype : dtype
         Of the encoded matrix: the narrowest signed integer if all columns hold codes, else float.
 
@@ -71,6 +73,12 @@ class Space:
         self.cardinalities = np.concatenate([v.cardinalities for v in variables])
         self.counts = np.concatenate([v.counts for v in variables])
         self.ordered = np.concatenate([np.full(v.width, v.ordered) for v in variables])
+        self.ranks = {
+            column: block.variable.ranks
+            for block in self.layout.blocks[len(self.layout.masks) > 1 :]
+            if block.variable.ranks is not None
+            for column in range(self.n_columns)[block.columns]
+        }
         self._coded = self.cardinalities > 0
         self.is_coded = bool(self._coded.all())
         self._equally_likely = (

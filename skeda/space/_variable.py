@@ -27,6 +27,8 @@ class Variable(ABC):
     cardinalities: Array
     ordered = True
     uniform = True
+    #: For three or more choices that are all numbers, the rank of each.
+    ranks: Array | None = None
 
     @property
     def width(self) -> int:

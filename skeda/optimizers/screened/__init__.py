@@ -1,0 +1,1 @@
+"""ScreenedEDA: its candidates, its surrogate, and the search that joins them."""
