@@ -3,10 +3,25 @@
 from importlib.metadata import version
 
 from skeda.optimizers._base import BaseOptimizer
-from skeda.optimizers._discrete import BOA
+from skeda.optimizers._discrete import BOA, COMIT, HBOA, MIMIC
+from skeda.optimizers._fda import FDA
+from skeda.optimizers._gaussian import EMNA, IDEA
 from skeda.optimizers._loop import EDA
-from skeda.optimizers._univariate import UMDA
+from skeda.optimizers._univariate import PBIL, UMDA
 from skeda.optimizers.screened._optimizer import ScreenedEDA
 
 __version__ = version("skeda")
-__all__ = ["BOA", "EDA", "UMDA", "BaseOptimizer", "ScreenedEDA"]
+__all__ = [
+    "BOA",
+    "COMIT",
+    "EDA",
+    "EMNA",
+    "FDA",
+    "HBOA",
+    "IDEA",
+    "MIMIC",
+    "PBIL",
+    "UMDA",
+    "BaseOptimizer",
+    "ScreenedEDA",
+]

@@ -16,7 +16,9 @@ __all__ = [
     "FRACTION",
     "NON_NEGATIVE",
     "POSITIVE",
+    "PROBABILITY",
     "SHARE",
+    "WHOLE",
     "BaseSearchCV",
     "Constraints",
     "Estimator",
@@ -27,11 +29,13 @@ __all__ = [
 
 Constraints = dict[str, Any]
 
+WHOLE = Interval(Integral, 0, None, closed="left")
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 SHARE = Interval(Real, 0, 1, closed="right")
 
+PROBABILITY = Interval(Real, 0, 1, closed="both")
 FRACTION = Interval(RealNotInt, 0, 1, closed="right")
 
 fit_and_score = _validation._fit_and_score

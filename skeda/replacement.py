@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from skeda._random import as_generator
-from skeda._sklearn import COUNT, SHARE, Constraints, Estimator, StrOptions
+from skeda._sklearn import COUNT, SHARE, WHOLE, Constraints, Estimator, StrOptions
 from skeda._typing import Array, Seed
 
 __all__ = ["Generational", "ReplaceWorst", "Replacement", "RestrictedTournament"]
@@ -57,23 +57,8 @@ class Replacement(Estimator, ABC):
         """
 
 
-def _admit(values: Array, population_size: int, n_offspring: int) -> Array:
-    """Admit the best `n_offspring` offspring, and fill up with the best of everyone else."""
-    ranked = np.argsort(-values, kind="stable")  # NaN sorts last
-    admitted = (ranked >= population_size) & ~np.isnan(values[ranked])
-    admitted &= np.cumsum(admitted) <= n_offspring
-    return np.sort(np.concatenate([ranked[admitted], ranked[~admitted]])[:population_size])
-
-
-@dataclass(eq=False, repr=False)
-class Generational(Replacement):
-    """The offspring replace everyone.
-
-    Examples
-    --------
-    >>> Generational().survivors(np.eye(4), np.array([4.0, 3, 2, 1]), 2)
-    array([2, 3])
-    """
+class _Unconditional(Replacement):
+    """The best `n_offspring` offspring enter, and the best of everyone else fill up."""
 
     def survivors(
         self,
@@ -84,11 +69,36 @@ class Generational(Replacement):
         cardinalities: Array | None = None,
         random_state: Seed = None,
     ) -> Array:
-        return _admit(values, population_size, self.n_offspring(population_size))
+        ranked = np.argsort(-values, kind="stable")  # NaN sorts last
+        admitted = (ranked >= population_size) & ~np.isnan(values[ranked])
+        admitted &= np.cumsum(admitted) <= self.n_offspring(population_size)
+        return np.sort(np.concatenate([ranked[admitted], ranked[~admitted]])[:population_size])
 
 
 @dataclass(eq=False, repr=False)
-class ReplaceWorst(Generational):
+class Generational(_Unconditional):
+    """The offspring replace everyone.
+
+    Parameters
+    ----------
+    n_elites : int, default=0
+        How many of the best stay all the same.
+
+    Examples
+    --------
+    >>> Generational().survivors(np.eye(4), np.array([4.0, 3, 2, 1]), 2)
+    array([2, 3])
+    """
+
+    n_elites: int = 0
+    _parameter_constraints: ClassVar[Constraints] = {"n_elites": [WHOLE]}
+
+    def n_offspring(self, population_size: int) -> int:
+        return max(1, population_size - self.n_elites)
+
+
+@dataclass(eq=False, repr=False)
+class ReplaceWorst(_Unconditional):
     """The offspring replace the worst share of the population, whether they are better or not.
 
     Parameters

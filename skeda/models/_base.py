@@ -89,6 +89,27 @@ class Model(Estimator, ABC):
     @abstractmethod
     def _score_samples(self, X: Array) -> Array: ...
 
+    def _learn(self, X: Array, weights: Array | None, cardinalities: Array) -> None:
+        """The loop's `fit` or `partial_fit`, on data that need no checks.
+
+        Models rebind their attributes and never write into them, so the loop can undo this.
+        """
+        self.cardinalities_: Array = cardinalities
+        self.n_features_in_ = len(cardinalities)
+        self._fit(X, weights)
+
+    def _has_gaussians(self) -> bool:
+        """Tell whether reals get Gaussians."""
+        return False
+
+    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
+        """Sample with the spread of each Gaussian in the model multiplied by `scale`."""
+        return self._sample(n_samples, rng)
+
+    def _whiten(self, X: Array) -> Array:
+        """Return the standard normal numbers from which the model's Gaussians would give X."""
+        return np.zeros((len(X), 0))
+
     def _check_columns(self, cardinalities: Array) -> None:
         """Refuse columns that the model cannot hold. The loop asks before any evaluation."""
         name = type(self).__name__
@@ -127,17 +148,47 @@ class Model(Estimator, ABC):
         self._check_columns(cardinalities)
         _check_codes(X, cardinalities)
         weights = None if sample_weight is None else _check_weights(sample_weight, len(X))
-        self.cardinalities_: Array = cardinalities
+        self.cardinalities_ = cardinalities
         return X, weights
 
     def _infer_cardinalities(self, X: Array) -> Array:
         coded = ((X >= 0) & (X % 1 == 0)).all(axis=0) & self._takes_codes
         return np.where(coded, np.maximum(X.max(axis=0).astype(float) + 1, 2), 0)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "cardinalities_" in vars(self)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.estimator_type = "density_estimator"
         return tags
+
+
+class IncrementalModel(Model):
+    """A model with memory, which the loop updates instead of fitting it anew."""
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cardinalities: ArrayLike | None = None,
+    ) -> Self:
+        """Update the distribution with a batch. The arguments are those of `fit`."""
+        if not hasattr(self, "cardinalities_"):
+            return self.fit(X, y, sample_weight, cardinalities=cardinalities)
+        self._update(*self._check_data(X, sample_weight, cardinalities, reset=False))
+        return self
+
+    def _learn(self, X: Array, weights: Array | None, cardinalities: Array) -> None:
+        if hasattr(self, "cardinalities_"):
+            self._update(X, weights)
+        else:
+            super()._learn(X, weights, cardinalities)
+
+    @abstractmethod
+    def _update(self, X: Array, weights: Array | None) -> None: ...
 
 
 def _check_codes(X: Array, cardinalities: Array) -> None:

@@ -2,13 +2,12 @@
 
 from dataclasses import KW_ONLY, dataclass
 from graphlib import CycleError
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from skeda._sklearn import NON_NEGATIVE, Constraints, Interval, StrOptions
+from skeda._sklearn import NON_NEGATIVE, WHOLE, Constraints, StrOptions
 from skeda._typing import Array
 from skeda.models._base import (
     SMOOTHING_CONSTRAINT,
@@ -78,7 +77,7 @@ class BayesianNetwork(TableModel):
     favor: float = 5.0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        "max_parents": [Interval(Integral, 0, None, closed="left"), StrOptions({"auto"})],
+        "max_parents": [WHOLE, StrOptions({"auto"})],
         "criterion": [StrOptions({"k2", "bic"})],
         "smoothing": SMOOTHING_CONSTRAINT,
         "required_edges": _EDGES,

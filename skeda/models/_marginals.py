@@ -63,13 +63,22 @@ class Marginals(Model):
             self.std_ = np.maximum(np.sqrt(variance), MIN_STD)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
+        return self._sample_scaled(n_samples, rng, 1)
+
+    def _has_gaussians(self) -> bool:
+        return True
+
+    def _whiten(self, X: Array) -> Array:
+        return (X[:, self.cardinalities_ == 0] - self.mean_) / self.std_
+
+    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
         coded = self.cardinalities_ > 0
         codes = self._codes.sample(n_samples, rng)
         if coded.all():
             return codes
         X = np.empty((n_samples, len(coded)))
         X[:, coded] = codes
-        X[:, ~coded] = rng.normal(self.mean_, self.std_, (n_samples, len(self.mean_)))
+        X[:, ~coded] = rng.normal(self.mean_, scale * self.std_, (n_samples, len(self.mean_)))
         return X
 
     def _score_samples(self, X: Array) -> Array:

@@ -131,6 +131,9 @@ class BaseOptimizer(Estimator, ABC):
         change those objects only once nothing can fail.
         """
 
+    def _meet(self, objective: Objective | None) -> None:
+        """Before `_start`, read what the objective declares. With ask and tell there is none."""
+
     def _own_stop_reason(self) -> str | None:
         """Return "converged" or "exhausted" if the method has nothing more to try."""
         return None
@@ -260,7 +263,7 @@ class BaseOptimizer(Estimator, ABC):
                 self._history.truncate(marks[1])
             raise
 
-    def _reset(self, space: Any) -> None:
+    def _reset(self, space: Any, objective: Objective | None = None) -> None:
         if space is None:
             raise ValueError(
                 f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
@@ -287,6 +290,7 @@ class BaseOptimizer(Estimator, ABC):
         self._starting_rows = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
         self._given_starts: frozenset[bytes] = frozenset()
         self._last_error: str | None = None
+        self._meet(objective)
         self._start()
 
     def _prepare_call(self) -> None:
@@ -309,7 +313,7 @@ class BaseOptimizer(Estimator, ABC):
                 "to go on from them, or fit a clone to start afresh."
             )
         else:
-            self._reset(space)
+            self._reset(space, objective)
         if x0 is not None:
             rows = self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
             rows = rows[[row.tobytes() not in self._given_starts for row in rows]]

@@ -1,6 +1,5 @@
 """The one loop: select, fit a model, sample, replace."""
 
-import copy
 import math
 from dataclasses import dataclass
 from numbers import Integral
@@ -148,7 +147,9 @@ class EDA(BaseOptimizer):
             self.model_._validate_params()
             self.model_._check_columns(self.space_.cardinalities)
         self.population_size_ = self._population_size()
-        self._empty_population()
+        self._population = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
+        self._values = np.zeros(0)
+        self._begin_population()
 
     def _population_size(self) -> int:
         size = self.population_size
@@ -162,9 +163,9 @@ class EDA(BaseOptimizer):
             )
         return int(size)
 
-    def _empty_population(self) -> None:
-        self._population = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
-        self._values = np.zeros(0)
+    def _begin_population(self) -> None:
+        """Let the next generation be drawn at random, and stand alone."""
+        self._is_first = True
         self._has_model = False
         self._settled_share = 0.0
         self._open_generation(self.population_size_)
@@ -191,9 +192,10 @@ class EDA(BaseOptimizer):
             self._n_offspring = stop
             return
         # Results beyond those needed compete in this generation too.
+        members = slice(0 if self._is_first else None)
         self._replace(
-            np.concatenate([self._population, self._offspring[:start], X]),
-            np.concatenate([self._values, self._offspring_values[:start], values]),
+            np.concatenate([self._population[members], self._offspring[:start], X]),
+            np.concatenate([self._values[members], self._offspring_values[:start], values]),
         )
         self._update_model()
         self._settled_share = _settled_share(self._population, self.space_.cardinalities)
@@ -202,14 +204,14 @@ class EDA(BaseOptimizer):
 
     def _replace(self, X: Array, values: Array) -> None:
         size = self.population_size_
-        if len(self._population):
+        if not self._is_first:
             cardinalities = self.space_.cardinalities
             kept = self._replacement.survivors(
                 X, values, size, cardinalities=cardinalities, random_state=self._rng
             )
         else:
             kept = np.sort(np.argsort(-values, kind="stable")[:size])
-        self._population, self._values = X[kept], values[kept]
+        self._population, self._values, self._is_first = X[kept], values[kept], False
 
     def _update_model(self) -> None:
         succeeded = np.flatnonzero(~np.isnan(self._values))
@@ -219,16 +221,11 @@ class EDA(BaseOptimizer):
         X = self._population[parents]
         if self.space_.has_alternatives:
             X = fill_inactive(X, self.space_, self._rng)
-        model, self._has_model = self.model_, True
-        backup = copy.deepcopy(vars(model))
-        try:
-            reseed(model, self._rng)
-            self._fit_model(X, self._values[parents])
-        except BaseException:
-            model.__dict__ = backup
-            raise
+        self._has_model = True
+        reseed(self.model_, self._rng)
+        self._fit_model(X)
 
-    def _fit_model(self, parents: Array, values: Array) -> None:
+    def _fit_model(self, parents: Array) -> None:
         fit_model(self.model_, parents, self.space_.cardinalities)
 
     def _select(self, values: Array) -> Array:

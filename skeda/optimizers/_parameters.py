@@ -4,13 +4,13 @@ from numbers import Integral, Real
 from typing import Any
 
 from skeda._random import SEED_CONSTRAINT
-from skeda._sklearn import COUNT, POSITIVE, Constraints, Interval, StrOptions
+from skeda._sklearn import COUNT, POSITIVE, WHOLE, Constraints, Interval, StrOptions
 
 CONSTRAINTS: Constraints = {
     "space": "no_validation",  # Space gives better messages
     "direction": [StrOptions({"maximize", "minimize"})],
     "max_evals": [COUNT, None],
-    "max_iter": [Interval(Integral, 0, None, closed="left"), None],
+    "max_iter": [WHOLE, None],
     "max_time": [POSITIVE, None],
     "target": [Interval(Real, None, None, closed="both"), None],
     "patience": [COUNT, None],

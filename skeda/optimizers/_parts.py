@@ -1,5 +1,6 @@
 """Calling a selector and a model that may be anyone's."""
 
+import copy
 import inspect
 from typing import Any
 
@@ -41,11 +42,21 @@ def _is_built_in(model: Any) -> bool:
     return type(model).__module__.startswith("skeda.models.")
 
 
-def fit_model(model: Any, X: Array, cardinalities: Array, **keywords: Any) -> None:
-    if not _is_built_in(model) and X.dtype.kind == "i":
-        X = X.astype(np.int64)  # a user's arithmetic must not wrap
-    method = model.partial_fit if hasattr(model, "partial_fit") else model.fit
-    method(X, **accepted(method, cardinalities=cardinalities.copy(), **keywords))
+def fit_model(model: Any, X: Array, cardinalities: Array, weights: Array | None = None) -> None:
+    """Fit or update a model whose parameters and columns have been checked; all or nothing."""
+    built_in = _is_built_in(model)
+    backup = vars(model).copy() if built_in else copy.deepcopy(vars(model))
+    try:
+        if built_in:
+            model._learn(X, weights, cardinalities)
+            return
+        method = model.partial_fit if hasattr(model, "partial_fit") else model.fit
+        keywords = {} if weights is None else {"sample_weight": weights}
+        wide = X.astype(np.int64) if X.dtype.kind == "i" else X  # a user's arithmetic must not wrap
+        method(wide, **accepted(method, cardinalities=cardinalities.copy()), **keywords)
+    except BaseException:
+        model.__dict__ = backup
+        raise
 
 
 def reseed(model: Any, rng: np.random.Generator) -> None:

@@ -1,12 +1,16 @@
 """Algorithms that treat the variables as independent."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from skeda.models import MovingMarginals
 from skeda.optimizers._loop import EDA
+from skeda.optimizers._travelling import WideningEDA
+from skeda.selection import Truncation
 
 
 @dataclass(eq=False, repr=False)
-class UMDA(EDA):
+class UMDA(WideningEDA):
     """Mühlenbein's univariate marginal distribution algorithm, for every kind of space.
 
     It is quick where variables act independently, and is deceived where they do not. Reals get a
@@ -15,7 +19,10 @@ class UMDA(EDA):
     Parameters
     ----------
     space : variable, list of pairs, Bounds, dict or list of dicts, optional
-        What to search. All parameters, and their defaults, are those of `EDA`.
+        What to search. The other parameters, and their defaults, are those of `EDA`.
+    widen : bool, default=True
+        Measure a Gaussian's spread about the previous mean, and let it pass a boundary on which
+        the best points lie. False is the textbook's maximum likelihood, which stalls on a slope.
 
     Examples
     --------
@@ -23,3 +30,38 @@ class UMDA(EDA):
     >>> UMDA(random_state=0).fit(OneMax(50)).best_value_
     50.0
     """
+
+
+@dataclass(eq=False, repr=False)
+class PBIL(EDA):
+    """Baluja's population-based incremental learning, for every kind of space.
+
+    Its marginals move only part of the way towards the best points, so a small population does.
+
+    Parameters
+    ----------
+    space : variable, list of pairs, Bounds, dict or list of dicts, optional
+        What to search. All parameters are those of `EDA`; these have other defaults.
+    selector : object, optional
+        By default `Truncation(0.1)`.
+    model : object, optional
+        By default `MovingMarginals()`, which has the learning rate and the mutation.
+
+    Examples
+    --------
+    >>> from skeda.problems import OneMax
+    >>> PBIL(random_state=0).set_params(model__learning_rate=0.2).fit(OneMax(60)).best_value_
+    60.0
+    """
+
+    def _default_selector(self) -> Any:
+        return Truncation(0.1)
+
+    def _default_model(self) -> Any:
+        return MovingMarginals()
+
+    def _ideal_population_size(self) -> float:
+        return max(50, super()._ideal_population_size() / 3)
+
+    def _fewest_generations(self) -> float:
+        return 3 * super()._fewest_generations()

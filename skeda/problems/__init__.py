@@ -2,6 +2,7 @@
 
 from skeda.problems._base import Problem
 from skeda.problems._blocks import HIFF, BinaryInteger, Deceptive3, OneMax, Trap
+from skeda.problems._continuous import Ellipsoid, Rastrigin, Rosenbrock, Sphere
 from skeda.problems._landscapes import NK, Ising, MaxSat
 
 __all__ = [
@@ -9,9 +10,13 @@ __all__ = [
     "NK",
     "BinaryInteger",
     "Deceptive3",
+    "Ellipsoid",
     "Ising",
     "MaxSat",
     "OneMax",
     "Problem",
+    "Rastrigin",
+    "Rosenbrock",
+    "Sphere",
     "Trap",
 ]

@@ -11,7 +11,18 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from skeda._sklearn import api_checks
-from skeda.models import BayesianNetwork, Histogram, Marginals
+from skeda.models import (
+    BayesianNetwork,
+    ChowLiuTree,
+    DecisionGraphNetwork,
+    Factorized,
+    Gaussian,
+    Histogram,
+    Marginals,
+    MarkovChain,
+    Mixture,
+    MovingMarginals,
+)
 
 DISCRETE = [
     Marginals(),
@@ -19,8 +30,23 @@ DISCRETE = [
     Histogram(),
     BayesianNetwork(),
     BayesianNetwork(2, criterion="bic", smoothing=0),
+    MovingMarginals(mutation_rate=0.5, random_state=0),
+    MarkovChain(),
+    ChowLiuTree(smoothing=0),
+    DecisionGraphNetwork(0.1),
+    DecisionGraphNetwork(0, max_splits=2, smoothing=0),
+    Factorized([(0,)]),
+    Mixture(Marginals(), n_components=1),
 ]
-REAL = [Marginals(), Histogram(8)]
+REAL = [
+    Marginals(),
+    Histogram(8),
+    Gaussian(),
+    Factorized([(1, 0)]),
+    Factorized([(1, 0)], real="histogram"),
+    MovingMarginals(learning_rate=0.9),
+    Mixture(random_state=0),
+]
 
 
 def dependent_codes(sizes, n_points, seed):

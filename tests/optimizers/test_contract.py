@@ -3,7 +3,20 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from skeda import BOA, EDA, UMDA, BaseOptimizer, ScreenedEDA
+from skeda import (
+    BOA,
+    COMIT,
+    EDA,
+    EMNA,
+    FDA,
+    HBOA,
+    IDEA,
+    MIMIC,
+    PBIL,
+    UMDA,
+    BaseOptimizer,
+    ScreenedEDA,
+)
 from skeda.models import Histogram
 from skeda.replacement import RestrictedTournament
 from skeda.selection import Proportional, Tournament
@@ -28,6 +41,13 @@ OPTIMIZERS = [
     RandomSearch(),
     UMDA(),
     BOA(),
+    PBIL(),
+    MIMIC(),
+    COMIT(),
+    HBOA(),
+    FDA(terms=[(0, 1), (1, 2)]),
+    EMNA(),
+    IDEA(),
     ScreenedEDA(batch_size=8, n_candidates=30, max_points=32),
     EDA(model=Histogram(), selector=Proportional("worst")),
     EDA(selector=Tournament(3), replacement=RestrictedTournament(), population_size=30),

@@ -23,14 +23,14 @@ def features_of(X: Array, space: Space) -> Features:
     return Features(positions, X[:, ~space.ordered & (counts > 2)])
 
 
-def perturb(centres: Array, space: Space, rng: np.random.Generator, largest: float = 0.5) -> Array:
+def perturb(centres: Array, space: Space, rng: np.random.Generator) -> Array:
     """Move a random share of each centre's variables, at a random scale."""
     n, d = centres.shape
     active = np.broadcast_to(space.counts > 1, (n, d)) & space.active(centres)
     n_moved = np.floor((active.sum(axis=1, keepdims=True) + 1) ** rng.random((n, 1)) ** 1.5)
     priority = np.where(active, rng.random((n, d)), np.inf)
     moved = priority.argsort(axis=1).argsort(axis=1) < n_moved
-    scale = largest * 100 ** -(rng.random((n, 1)) ** 2)
+    scale = 0.5 * 100 ** -(rng.random((n, 1)) ** 2)
     scale = np.maximum(scale, 1 / space.counts)  # an integer must be able to move
     step = scale * rng.standard_normal((n, d))
     unit = np.where(space.ordered, np.clip(space.to_unit(centres) + step, 0, 1), rng.random((n, d)))

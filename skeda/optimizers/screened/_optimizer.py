@@ -29,9 +29,9 @@ class ScreenedEDA(BaseOptimizer):
         How many points `ask()` gives, and so how many `n_jobs` can evaluate at once.
     n_initial : int, default=8
         Points are random until this many results are known.
-    n_candidates : int, default=300
+    n_candidates : int, default=200
         The size of the sample that is screened.
-    max_points : int, default=200
+    max_points : int, default=150
         The most results that the surrogate holds, which bounds the cost of a point.
 
     Examples
@@ -47,8 +47,8 @@ class ScreenedEDA(BaseOptimizer):
 
     batch_size: int = 1
     n_initial: int = 8
-    n_candidates: int = 300
-    max_points: int = 200
+    n_candidates: int = 200
+    max_points: int = 150
 
     _parameter_constraints: ClassVar[Constraints] = {
         **BaseOptimizer._parameter_constraints,

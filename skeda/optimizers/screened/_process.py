@@ -53,15 +53,22 @@ class GaussianProcess:
 
     @staticmethod
     def _kernel(theta: Array, a: Features, b: Features) -> tuple[Array, Array]:
-        """Return the covariance, and -2 times its derivative by the squared distance."""
+        """Return the covariance, and -6/5 of its derivative by the squared distance."""
         scales, label_scales = np.split(np.exp(-theta[:-2]), [a.positions.shape[1]])
         squared = cdist(a.positions * scales, b.positions * scales, "sqeuclidean")
         for column, scale in enumerate(label_scales):
             squared += scale**2 * (a.labels[:, column, None] != b.labels[:, column])
-        distance = np.sqrt(5 * squared)
-        decay = np.exp(theta[-2] - distance)
-        slope = (1 + distance) * decay
-        return slope + 5 / 3 * squared * decay, 5 / 3 * slope
+        # In place, since allocating these matrices costs more than filling them.
+        squared *= 5
+        slope = np.sqrt(squared)
+        decay = np.subtract(theta[-2], slope)
+        np.exp(decay, out=decay)
+        slope += 1
+        slope *= decay
+        squared *= decay
+        squared /= 3
+        squared += slope
+        return squared, slope
 
     def tune(self, features: Features, y: Array) -> None:
         """Move `theta` towards its posterior mode."""
@@ -79,7 +86,7 @@ class GaussianProcess:
         alpha = cho_solve((factor, True), y, check_finite=False)
         inverse = lapack.dpotri(factor, lower=True)[0]
         residual = inverse + np.tril(inverse, -1).T - np.outer(alpha, alpha)
-        weighted, (positions, labels) = residual * slope, features
+        weighted, (positions, labels) = residual * slope * (5 / 3), features
         by_length = [
             weighted.sum(axis=0) @ positions**2 - (weighted @ positions * positions).sum(axis=0),
             [0.5 * np.vdot(weighted, column[:, None] != column) for column in labels.T],
@@ -110,25 +117,29 @@ class Posterior:
         self._incumbent = max(y.max(), believed.max(initial=-np.inf))
 
     def _project(self, candidates: Features) -> Array:
-        covariance = self._process.covariance(self._features, candidates)
-        return solve_triangular(self._factor, covariance, lower=True, check_finite=False)
+        covariance = self._process.covariance(candidates, self._features).T
+        return solve_triangular(
+            self._factor, covariance, lower=True, overwrite_b=True, check_finite=False
+        )
 
     def score(self, candidates: Features) -> Array:
         """Return the log of each candidate's expected improvement."""
         projected = self._project(candidates)
-        variance = self._process.variance - (projected**2).sum(axis=0)
+        variance = self._process.variance - np.einsum("ij,ij->j", projected, projected)
         return _log_expected_improvement(self._whitened @ projected - self._incumbent, variance)
 
     def choose(self, candidates: Features, n: int) -> list[int]:
         """Return the best n candidates, believing each before the next is chosen."""
         projected = self._project(candidates)
         mean, incumbent = self._whitened @ projected, self._incumbent
-        variance = self._process.variance - (projected**2).sum(axis=0)
+        variance = self._process.variance - np.einsum("ij,ij->j", projected, projected)
         chosen: list[int] = []
-        for _ in range(n):
+        while True:
             scores = _log_expected_improvement(mean - incumbent, variance)
             scores[chosen] = -np.inf
             chosen.append(best := int(np.argmax(scores)))
+            if len(chosen) == n:
+                return chosen
             covariance = self._process.covariance(
                 candidates.take(slice(best, best + 1)), candidates
             )
@@ -137,7 +148,6 @@ class Posterior:
             )
             projected = np.concatenate([projected, row])
             variance, incumbent = variance - row[0] ** 2, max(incumbent, mean[best])
-        return chosen
 
 
 def _log_expected_improvement(gap: Array, variance: Array) -> Array:

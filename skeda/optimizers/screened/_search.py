@@ -8,7 +8,7 @@ from skeda._typing import Array
 from skeda.optimizers._seen import Seen, keys_of
 from skeda.optimizers._threads import one_thread
 from skeda.optimizers.screened._candidates import features_of, perturb
-from skeda.optimizers.screened._process import GaussianProcess, Posterior
+from skeda.optimizers.screened._process import Features, GaussianProcess, Posterior
 from skeda.space import Space
 
 MAX_PENDING = 64
@@ -20,7 +20,7 @@ class ScreenedSearch:
     """The state and the steps of `ScreenedEDA`."""
 
     def __init__(
-        self, space: Space, n_initial: int = 8, n_candidates: int = 300, max_points: int = 200
+        self, space: Space, n_initial: int = 8, n_candidates: int = 200, max_points: int = 150
     ) -> None:
         self.space = space
         self.n_initial, self.n_candidates, self.max_points = n_initial, n_candidates, max_points
@@ -71,30 +71,31 @@ class ScreenedSearch:
             return self._X[:0]
         y = ndtri((ranks - 0.5) / len(ranks))  # normal scores: only the order of values matters
         y = (y - y.mean()) / y.std()
+        known = features_of(np.concatenate([self._X, self._pending]), space)
+        told = known.take(slice(len(y)))
         if self._n_results >= self._tune_at:
-            self._process.tune(features_of(self._X, space), y)
-            self._tune_at = self._n_results + min(20, 1 + self._n_results // 10)
-        posterior = Posterior(
-            self._process, features_of(np.concatenate([self._X, self._pending]), space), y
-        )
+            self._process.tune(told, y)
+            self._tune_at = self._n_results + min(30, 1 + self._n_results // 8)
+        posterior = Posterior(self._process, known, y)
+
+        def screened(X: Array) -> tuple[Array, Features]:
+            """Pass over candidates whose nearest result failed, unless that leaves none."""
+            features = features_of(X, space)
+            if failed.any():
+                safe = ~failed[self._process.covariance(features, told).argmax(axis=1)]
+                if safe.any():
+                    return X[safe], features.take(safe)
+            return X, features
+
         best_first = np.argsort(-ranks, kind="stable")[: np.count_nonzero(~failed)]
         places = (rng.geometric(0.25, self.n_candidates) - 1) % len(best_first)
         near = perturb(self._X[best_first[places]], space, rng)
-        X = self._new([near, space.sample(self.n_candidates // 5, rng)])
+        X, features = screened(np.concatenate([near, space.sample(self.n_candidates // 5, rng)]))
+        # A second generation is bred from the candidates that the surrogate likes.
+        X = X[np.argsort(-posterior.score(features))[: 20 * n]]
+        parents = X[rng.integers(min(len(X), 10 * n), size=self.n_candidates // 2 + 1)]
+        X = self.seen.new_among(space.snap(np.concatenate([X, perturb(parents, space, rng)])))
         if not len(X):
             return X
-        # A second generation, bred from the candidates that the surrogate likes.
-        X = X[np.argsort(-posterior.score(features_of(X, space)))[: 20 * n]]
-        parents = X[rng.integers(min(len(X), 10 * n), size=self.n_candidates // 2 + 1)]
-        X = self._new([X, perturb(parents, space, rng)])
-        return X[posterior.choose(features_of(X, space), min(n, len(X)))]
-
-    def _new(self, parts: list[Array]) -> Array:
-        """Return the untried candidates; if possible, those whose nearest result did not fail."""
-        space, failed = self.space, np.isnan(self._values)
-        X = self.seen.new_among(space.snap(np.concatenate(parts)))
-        if not failed.any() or not len(X):
-            return X
-        nearness = self._process.covariance(features_of(X, space), features_of(self._X, space))
-        safe = ~failed[nearness.argmax(axis=1)]
-        return X[safe] if safe.any() else X
+        X, features = screened(X)
+        return X[posterior.choose(features, min(n, len(X)))]
