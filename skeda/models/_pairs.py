@@ -18,7 +18,9 @@ def count_pairs(X: Array, sizes: Array, weights: Array | None) -> Array:
     for first in range(0, len(X), step):
         rows = slice(first, first + step)
         # Single precision counts exactly this far, and twice as fast.
-        one_hot = (X[rows].repeat(sizes, axis=1) == values).astype(np.float32 if weights is None else float)
+        one_hot = (X[rows].repeat(sizes, axis=1) == values).astype(
+            np.float32 if weights is None else float
+        )
         counts += one_hot.T @ (one_hot if weights is None else one_hot * weights[rows, None])
     return counts
 

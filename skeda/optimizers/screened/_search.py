@@ -28,7 +28,8 @@ class ScreenedSearch:
         self._X = self._pending = np.zeros((0, space.n_columns), dtype=space.dtype)
         self._values = np.zeros(0)
         positions, labels = features_of(self._X, space)
-        self._process = GaussianProcess(positions.shape[1], labels.shape[1])
+        self._processes = [GaussianProcess(positions.shape[1], labels.shape[1]) for _ in range(2)]
+        self._by_value = False
         self._n_results = self._tune_at = 0
 
     def learn(self, X: Array, values: Array, rng: np.random.Generator) -> None:
@@ -69,20 +70,24 @@ class ScreenedSearch:
         ranks[~failed] = failed.sum() + rankdata(self._values[~failed])
         if not np.ptp(ranks):
             return self._X[:0]
-        y = ndtri((ranks - 0.5) / len(ranks))  # normal scores: only the order of values matters
-        y = (y - y.mean()) / y.std()
+        retune = self._n_results >= self._tune_at
+        if retune:
+            # Ranks find the right region, whatever the scale of the values, but turn a smooth
+            # optimum into a spike. So once there are enough results, values take every other turn.
+            self._by_value = not self._by_value and self._n_results >= 8 * space.n_columns
+            self._tune_at = self._n_results + min(30, 1 + self._n_results // 8)
+        process, y = self._processes[self._by_value], _targets(self._values, ranks, self._by_value)
         known = features_of(np.concatenate([self._X, self._pending]), space)
         told = known.take(slice(len(y)))
-        if self._n_results >= self._tune_at:
-            self._process.tune(told, y)
-            self._tune_at = self._n_results + min(30, 1 + self._n_results // 8)
-        posterior = Posterior(self._process, known, y)
+        if retune:
+            process.tune(told, y)
+        posterior = Posterior(process, known, y)
 
         def screened(X: Array) -> tuple[Array, Features]:
             """Pass over candidates whose nearest result failed, unless that leaves none."""
             features = features_of(X, space)
             if failed.any():
-                safe = ~failed[self._process.covariance(features, told).argmax(axis=1)]
+                safe = ~failed[process.covariance(features, told).argmax(axis=1)]
                 if safe.any():
                     return X[safe], features.take(safe)
             return X, features
@@ -99,3 +104,15 @@ class ScreenedSearch:
             return X
         X, features = screened(X)
         return X[posterior.choose(features, min(n, len(X)))]
+
+
+def _targets(values: Array, ranks: Array, by_value: bool) -> Array:
+    """Return the normal scores of the ranks, or the values with the poor ones squashed."""
+    y = ndtri((ranks - 0.5) / len(ranks))
+    ordered = np.sort(values[~np.isnan(values)]) / 2
+    low, high = ordered[len(ordered) // 3], ordered[-1]
+    if by_value and -np.inf < low < high < np.inf:
+        with np.errstate(over="ignore"):
+            z = np.fmax((values / 2 - low) / (high - low), -10)
+        y = np.where(z > 0, z, np.tanh(2 * z) / 2)
+    return (y - y.mean()) / y.std()
