@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import _validation
@@ -53,6 +53,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def _get_param_names(cls) -> list[str]:
         return param_names(cls)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A part left at None is created before a parameter nested in it is set."""
+        for part in {name.partition("__")[0] for name in params if "__" in name}:
+            if hasattr(self, f"_default_{part}") and params.get(part, getattr(self, part)) is None:
+                params[part] = getattr(self, f"_default_{part}")()
+        return super().set_params(**params)
+
+    def _forget_results(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
 
     def _validate_params(self) -> None:
         super()._validate_params()

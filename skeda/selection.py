@@ -218,17 +218,20 @@ class Proportional(Selector):
 
     def _reweight(self, values: Array, mass: Array, t: int) -> Array:
         def fitness(finite: Array, _: Array) -> Array:
-            offset = -finite.min() if self.offset == "worst" else self._at("offset", t, _FINITE)
+            offset = -finite.min() if self.offset == "worst" else self._offset(t)
             scale = max(np.abs(finite).max(), abs(offset), np.finfo(float).tiny)
             return finite / scale + offset / scale
 
         self._check_values(values, t)
         return _with_infinities(values, mass, fitness)
 
+    def _offset(self, t: int) -> float:
+        return self._at("offset", t, _FINITE)
+
     def _check_values(self, values: Array, t: int) -> None:
         if self.offset == "worst":
             return
-        offset = self._at("offset", t, _FINITE)
+        offset = self._offset(t)
         worst = values[np.isfinite(values)].min(initial=np.inf)
         if worst < -offset:
             raise ValueError(

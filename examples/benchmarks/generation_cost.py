@@ -75,9 +75,7 @@ if __name__ == "__main__":
     mimic = skeda.MIMIC(Binary(100), population_size=1000, random_state=0)
     mimic.set_params(replacement__fraction=1.0)  # as mlrose-ky, sample all 1,000
     ours, theirs = np.median([generation(mimic) for _ in range(15)]), mlrose_generation()
-    print(
-        f"MIMIC {ours * 1e3:.1f} ms, mlrose-ky {theirs * 1e3:.0f} ms: {theirs / ours:.0f} times as fast"
-    )
+    print(f"MIMIC {ours * 1e3:.1f} ms, mlrose-ky {theirs * 1e3:.0f} ms: ratio {theirs / ours:.0f}")
     for name, (order, factor) in ORDERS.items():
         small, large = cost(name, 100, 1000), cost(name, 1000, 10_000)
         time_growth, memory_growth = large / small

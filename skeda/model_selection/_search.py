@@ -15,6 +15,7 @@ from skeda._sklearn import COUNT, BaseSearchCV, Constraints, report_failed_fits
 from skeda._typing import Array, Seed
 from skeda.model_selection._candidates import Candidates
 from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers.screened._optimizer import ScreenedEDA
 
 
 class EDASearchCV(BaseSearchCV):  # type: ignore[misc]
@@ -101,6 +102,13 @@ class EDASearchCV(BaseSearchCV):  # type: ignore[misc]
         self.optimizer = optimizer
         self.batch_size = batch_size
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters. The default optimizer is created before one of its own is set."""
+        nested = any(name.startswith("optimizer__") for name in params)
+        if nested and params.get("optimizer", self.optimizer) is None:
+            params["optimizer"] = ScreenedEDA()
+        return super().set_params(**params)
 
     def _run_search(self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any) -> None:
         # Each task is sent a copy of this estimator, so the search keeps its state elsewhere.

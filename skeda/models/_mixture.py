@@ -57,7 +57,10 @@ class Mixture(Model):
     }
 
     def _component(self) -> Model:
-        return Gaussian() if self.component is None else clone(self.component)
+        return self._default_component() if self.component is None else clone(self.component)
+
+    def _default_component(self) -> Model:
+        return Gaussian()
 
     def _check_columns(self, cardinalities: Array) -> None:
         self._component()._check_columns(cardinalities)

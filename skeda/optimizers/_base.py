@@ -269,8 +269,7 @@ class BaseOptimizer(Estimator, ABC):
                 f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
                 "that has a `space` attribute."
             )
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+        self._forget_results()
         self.space_ = Space(space)
         self.n_evals_ = 0
         self.best_value_ = math.nan

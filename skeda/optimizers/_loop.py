@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -27,7 +27,6 @@ from skeda.space import UnsupportedSpaceError
 MAX_POPULATION_CELLS = 2**28
 # Encoded reals this close count as one value.
 RESOLUTION = 1e-12
-_PARTS = ("selector", "model", "replacement")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -44,6 +43,9 @@ class EDA(BaseOptimizer):
     n_parents : int, optional
         How many parents the model is fitted to. By default the share that `Truncation` keeps,
         and for other selectors the whole population's number.
+    resampling : {"systematic", "independent"}, default="systematic"
+        How parents are taken from the selector's weights. Independent draws are the textbook's
+        roulette wheel; they add noise.
     selector : object with `weights`, optional
         By default `Truncation(0.5)`.
     model : object with `fit` and `sample`, optional
@@ -72,6 +74,7 @@ class EDA(BaseOptimizer):
 
     population_size: int | str = "auto"
     n_parents: int | None = None
+    resampling: str = "systematic"
     selector: Any = None
     model: Any = None
     replacement: Any = None
@@ -81,6 +84,7 @@ class EDA(BaseOptimizer):
         **BaseOptimizer._parameter_constraints,
         "population_size": [Interval(Integral, 2, None, closed="left"), StrOptions({"auto"})],
         "n_parents": [COUNT, None],
+        "resampling": [StrOptions({"systematic", "independent"})],
         "selector": [HasMethods(["weights"]), None],
         "model": [HasMethods(["fit", "sample"]), HasMethods(["partial_fit", "sample"]), None],
         "replacement": [HasMethods(["n_offspring", "survivors"]), None],
@@ -116,14 +120,6 @@ class EDA(BaseOptimizer):
         """Return the typical number of values of a column, where a real counts as 4."""
         cardinalities = self.space_.cardinalities
         return float(np.sqrt(np.mean(np.where(cardinalities, cardinalities, 4.0) ** 2)))
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A part left at None is created before a parameter nested in it is set."""
-        for part in _PARTS:
-            nested = any(name.startswith(f"{part}__") for name in params)
-            if nested and params.get(part, getattr(self, part)) is None:
-                params[part] = getattr(self, f"_default_{part}")()
-        return super().set_params(**params)
 
     @property
     def population_(self) -> Any:
@@ -234,6 +230,8 @@ class EDA(BaseOptimizer):
         natural = (
             selector._n_parents(len(values), t) if isinstance(selector, Selector) else len(values)
         )
+        if self.resampling == "independent":
+            return self._rng.choice(len(values), self.n_parents or natural, p=weights)
         return resample(weights, self.n_parents or natural, self._rng)
 
     def _own_stop_reason(self) -> str | None:

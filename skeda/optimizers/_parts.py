@@ -10,9 +10,11 @@ from skeda._typing import Array
 from skeda.space import Space
 
 
-def select(selector: Any, values: Array, t: int) -> Array:
+def select(selector: Any, values: Array, t: int, mass: Array | None = None) -> Array:
     """Return the selector's weights for values without NaN, checked."""
-    weights = np.asarray(selector.weights(values.copy(), t=t), dtype=float)
+    weights = np.asarray(
+        selector.weights(values.copy(), None if mass is None else mass.copy(), t=t), dtype=float
+    )
     if weights.shape != values.shape or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
         raise ValueError(
             f"{type(selector).__name__}.weights must return one finite weight for each of the "

@@ -141,7 +141,6 @@ class Space:
 
     def all_points(self) -> Array:
         """Return the encoded matrix of every point of a small finite space."""
-        lowest = self._convert("from_unit", np.zeros((1, self.n_columns)), ~self._coded)
         parts = []
         for index, mask in enumerate(self.layout.masks):
             counts = np.where(mask, self.counts, 1)
@@ -150,12 +149,17 @@ class Space:
             if size > MAX_LISTED_POINTS:
                 raise ValueError(f"Only a space of up to {MAX_LISTED_POINTS} points can be listed.")
             strides = size / np.cumprod(counts)
-            rows = np.arange(size)[:, None] // strides % counts + lowest
+            rows = np.arange(size)[:, None] // strides % counts + self.first_row
             rows[:, : self.has_alternatives] = index
             parts.append(self._canonical(rows.astype(self.dtype)))
         return self.encode_rows(np.unique(np.concatenate(parts), axis=0))
 
     # Rows are the exact numeric form of points: see skeda.space._variable.
+
+    @property
+    def first_row(self) -> Array:
+        """The row of each variable's lowest value; a finite variable's others count up from it."""
+        return self._convert("from_unit", np.zeros((1, self.n_columns)), ~self._coded)
 
     def read(self, points: Any) -> Array:
         """Return the rows of a batch of points, in a new array."""

@@ -116,10 +116,16 @@ class JunctionTree:
 
     def home(self, term: Sequence[int]) -> int:
         """Return the index of a clique that contains the term."""
-        index = self._clique_of[min(term, key=self._position.__getitem__)]
-        if not set(term) <= set(self.cliques[index]):
+        if not self.covers(term):
             raise ValueError(f"No clique contains the term {tuple(term)}.")
-        return index
+        return self._first_clique(term)
+
+    def covers(self, term: Sequence[int]) -> bool:
+        """Tell whether one clique contains the term."""
+        return not len(term) or set(term) <= set(self.cliques[self._first_clique(term)])
+
+    def _first_clique(self, term: Sequence[int]) -> int:
+        return self._clique_of[min(term, key=self._position.__getitem__)]
 
     def potentials(self, terms: Terms, tables: Iterable[ArrayLike], sizes: Array) -> list[Array]:
         """Return for each clique the sum of the tables at home in it, with an axis a variable."""
@@ -136,7 +142,7 @@ class JunctionTree:
 def align(table: Array, variables: Sequence[int], clique: Sequence[int]) -> Array:
     """Return a table over some of a sorted clique's variables, ready to broadcast over all."""
     missing = tuple(axis for axis, variable in enumerate(clique) if variable not in variables)
-    return np.expand_dims(table.transpose(np.argsort(variables)), missing)
+    return np.expand_dims(table.transpose(np.argsort(np.array(variables, dtype=int))), missing)
 
 
 def check_terms(terms: Any, n_variables: int | None) -> list[tuple[int, ...]]:

@@ -15,8 +15,9 @@ class ScreenedEDA(BaseOptimizer):
     """An EDA for small budgets, which evaluates only the samples that a surrogate favours.
 
     Candidates come from a kernel density on the best points. A Gaussian process, on the results'
-    ranks and values in turn, picks the one with the highest expected improvement. Candidates whose nearest result
-    failed are passed over, and points that are still pending keep new ones away.
+    ranks and values in turn, picks the one with the highest expected improvement.
+    Candidates whose nearest result failed are passed over, and points that are still pending keep
+    new ones away.
 
     No point is proposed twice while new ones remain, within a cache of the latest 2**18. Without
     a stopping rule, `fit` makes 200 evaluations.
