@@ -2,12 +2,16 @@
 
 from importlib.metadata import version
 
+from skeda.journal import JournalError, read_journal
 from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._discover import Discovery, discover
 from skeda.optimizers._discrete import BOA, COMIT, HBOA, MIMIC
 from skeda.optimizers._fda import FDA
 from skeda.optimizers._gaussian import EMNA, IDEA
 from skeda.optimizers._loop import EDA
+from skeda.optimizers._minimize import maximize, minimize
 from skeda.optimizers._univariate import PBIL, UMDA
+from skeda.optimizers.auto._optimizer import AutoEDA
 from skeda.optimizers.screened._optimizer import ScreenedEDA
 
 __version__ = version("skeda")
@@ -22,6 +26,13 @@ __all__ = [
     "MIMIC",
     "PBIL",
     "UMDA",
+    "AutoEDA",
     "BaseOptimizer",
+    "Discovery",
+    "JournalError",
     "ScreenedEDA",
+    "discover",
+    "maximize",
+    "minimize",
+    "read_journal",
 ]

@@ -6,10 +6,13 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin
+from sklearn.callback._callback_support import callback_management_context
 from sklearn.model_selection import _validation
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
+from sklearn.utils._pprint import _changed_params
 
 __all__ = [
     "COUNT",
@@ -20,11 +23,13 @@ __all__ = [
     "SHARE",
     "WHOLE",
     "BaseSearchCV",
+    "CallbackSupportMixin",
     "Constraints",
     "Estimator",
     "HasMethods",
     "Interval",
     "StrOptions",
+    "callback_management_context",
 ]
 
 Constraints = dict[str, Any]
@@ -70,6 +75,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for part in self.get_params(deep=False).values():
             if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
                 part._validate_params()
+
+
+def has_callbacks(estimator: Any) -> bool:
+    return hasattr(estimator, "_skl_callbacks")
+
+
+def changed_params(estimator: Any) -> dict[str, Any]:
+    """Return the parameters that are not at their defaults, which new releases do not add to."""
+    return dict(sorted(_changed_params(estimator).items()))
 
 
 def report_failed_fits(fits: list[dict[str, Any]], error_score: Any) -> None:

@@ -5,12 +5,16 @@ Needs `pip install ioh cma cmaes`. Usage: python examples/benchmarks/bbob.py --h
 
 import argparse
 import contextlib
+import itertools
 import time
 from functools import partial
 
+import cma
+import cmaes
 import ioh
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.optimize import differential_evolution, dual_annealing
 
 import skeda
 
@@ -51,7 +55,37 @@ def run_skeda(name, objective, d, budget, seed, batch_size=None):
         optimizer.tell(X, [objective(x) for x in X])
 
 
+def run_bipop(objective, d, budget, seed, **options):
+    rng = np.random.default_rng(seed)
+    options |= {"bounds": [-5, 5], "seed": seed, "verbose": -9, "verb_log": 0}
+    while True:
+        cma.fmin2(objective, lambda: rng.uniform(-4, 4, d), 2, options, restarts=9, bipop=True)
+
+
+def run_ipop(objective, d, budget, seed):
+    rng, size = np.random.default_rng(seed), None
+    while True:
+        options = {"bounds": np.tile([-5.0, 5.0], (d, 1)), "population_size": size}
+        strategy = cmaes.CMA(rng.uniform(-4, 4, d), 2, seed=int(rng.integers(2**31)), **options)
+        while not strategy.should_stop():
+            X = [strategy.ask() for _ in range(strategy.population_size)]
+            strategy.tell([(x, objective(x)) for x in X])
+        size = 2 * strategy.population_size
+
+
+def run_scipy(minimize, objective, d, budget, seed):
+    for restart in itertools.count():
+        minimize(objective, [(-5, 5)] * d, rng=seed + restart)
+
+
 METHODS = {
+    "AutoEDA": partial(run_skeda, "AutoEDA"),
+    "AutoEDA-16": partial(run_skeda, "AutoEDA", batch_size=16),
+    "cma": run_bipop,
+    "cma-diagonal": partial(run_bipop, CMA_diagonal=True),
+    "cmaes": run_ipop,
+    "dual_annealing": partial(run_scipy, dual_annealing),
+    "differential_evolution": partial(run_scipy, differential_evolution),
     "IDEA": partial(run_skeda, "IDEA"),
     "EMNA": partial(run_skeda, "EMNA"),
 }
@@ -68,16 +102,19 @@ def run(method, function, instance, d, budget):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
+    parser.add_argument("--methods", nargs="+", default=["AutoEDA", "cma"], choices=METHODS)
     parser.add_argument("--dimensions", nargs="+", type=int, default=[10])
     parser.add_argument("--budgets", nargs="+", type=int, default=[100, 2000], help="times d")
     parser.add_argument("--instances", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--functions", nargs="+", type=int, default=range(1, 25))
     parser.add_argument("--by-function", action="store_true")
     arguments = parser.parse_args()
     for d in arguments.dimensions:
         for budget in arguments.budgets:
             for method in arguments.methods:
-                tasks = [(f, i, d, budget * d) for f in range(1, 25) for i in arguments.instances]
+                tasks = [
+                    (f, i, d, budget * d) for f in arguments.functions for i in arguments.instances
+                ]
                 shares, n_evals, seconds = np.transpose(
                     Parallel(-1)(delayed(run)(method, *t) for t in tasks)
                 )
@@ -89,6 +126,10 @@ if __name__ == "__main__":
                     print(
                         *(
                             f"{f}:{s:.2f}"
-                            for f, s in enumerate(shares.reshape(24, -1).mean(axis=1), 1)
+                            for f, s in zip(
+                                arguments.functions,
+                                shares.reshape(-1, len(arguments.instances)).mean(axis=1),
+                                strict=True,
+                            )
                         )
                     )

@@ -60,6 +60,7 @@ METHODS = {
     "random": run_random,
     "TPE": run_tpe,
     "ScreenedEDA": partial(run_skeda, "ScreenedEDA", 1),
+    "AutoEDA": partial(run_skeda, "AutoEDA", 1),
     "ScreenedEDA-4": partial(run_skeda, "ScreenedEDA", 4),  # EDASearchCV's default batch
 }
 

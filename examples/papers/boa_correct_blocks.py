@@ -11,7 +11,7 @@ QUALITY = 0.9
 
 def correct_share(kind, n, size, seed):
     problem = kind(n)
-    boa = papers_boa(problem, population_size=size, random_state=seed).fit(problem)
+    boa = papers_boa(problem, population_size=size, patience=25, random_state=seed).fit(problem)
     return majority(boa)[np.array(problem.terms)].all(axis=1).mean()
 
 

@@ -22,9 +22,12 @@ def in_parallel(function, tasks, quick):
 
 
 def papers_boa(problem, **params):
-    """K2 with k - 1 parents for blocks of k, and plain frequencies. Only convergence stops it."""
+    """K2 with k - 1 parents for blocks of k, and plain frequencies.
+
+    A population that is too small can settle on two tied points, and so never converge.
+    """
     model = {"model__max_parents": len(problem.terms[0]) - 1, "model__smoothing": 0}
-    return BOA(batched=True, max_iter=10_000).set_params(**model | params)
+    return BOA(batched=True, max_iter=250).set_params(**model | params)
 
 
 def majority(optimizer):

@@ -146,13 +146,10 @@ class EDAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):  # type:
     def _check_data(self, X: Any, y: Any) -> Any:
         finite = not get_tags(self).input_tags.allow_nan
         options = {"accept_sparse": "csc", "dtype": None, "ensure_all_finite": finite}
-        if hasattr(X, "columns"):
-            validate_data(self, X, y, skip_check_array=True)
-            return X
         checked = validate_data(self, X, **options)
         if y is None and get_tags(self).target_tags.required:
             validate_data(self, X, y, skip_check_array=True)  # raises scikit-learn's own error
-        return checked
+        return X if hasattr(X, "columns") else checked
 
     def _route(self, params: dict[str, Any]) -> tuple[Any, Any, Any]:
         if get_config()["enable_metadata_routing"]:
@@ -203,7 +200,8 @@ class EDAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):  # type:
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        # A pipeline's tag does not know of its imputer; its fit says whether NaN is allowed.
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan or hasattr(self.estimator, "steps")
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.target_tags.required = inner.target_tags.required
         return tags

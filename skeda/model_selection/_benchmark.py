@@ -9,6 +9,7 @@ from sklearn.base import clone
 from skeda._sklearn import Constraints, Estimator, StrOptions
 from skeda._typing import Array
 from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._evaluation import Batch, Evaluator
 from skeda.space import Space
 
 N_REFERENCE_POINTS = 100
@@ -115,10 +116,13 @@ class Benchmark(Estimator):
         """Return the larger-is-better value that scores 0, and the gain that scores 1."""
         optimizer = self._configure(problem, 0)
         space = Space(problem.space if optimizer.space is None else optimizer.space)
-        X = space.decode(space.sample(N_REFERENCE_POINTS, 0))
+        batch = Batch(space.decode_rows(space.sample(N_REFERENCE_POINTS, 0)))
+        catch = optimizer.error_score != "raise"
+        Evaluator(problem, space, optimizer.batched, catch, 1, np.inf).run(
+            batch, np.arange(N_REFERENCE_POINTS)
+        )
         sign = 1 if optimizer.direction == "maximize" else -1
-        values = sign * np.asarray(problem(X) if optimizer.batched else [problem(x) for x in X])
-        values = values[np.isfinite(values)]
+        values = sign * batch.values[np.isfinite(batch.values)]
         return values.mean(), (
             sign * problem.optimum - values.mean() if to_optimum else values.std()
         ) or 1

@@ -77,7 +77,7 @@ class Candidates:
                     batch.append(point)
                 elif (score := self._seen.values[key]) is not None:
                     optimizer.tell([point], [score])
-        return batch + self.space.decode(self._seen.draw(self.space, n - len(batch), self._rng))
+        return batch + self.space.decode(self._seen.draw_new(self.space, n - len(batch), self._rng))
 
     def tell(self, batch: list[dict[str, Any]], scores: Array) -> None:
         self._seen.add(keys_of(self.space.encode(batch)), scores)

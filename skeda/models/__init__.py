@@ -1,5 +1,6 @@
 """Density models, for the loop or by themselves."""
 
+from skeda.models._adaptive_gaussian import AdaptiveGaussian
 from skeda.models._base import Model
 from skeda.models._bayesian_network import BayesianNetwork
 from skeda.models._chow_liu_tree import ChowLiuTree
@@ -13,6 +14,7 @@ from skeda.models._mixture import Mixture
 from skeda.models._moving_marginals import MovingMarginals
 
 __all__ = [
+    "AdaptiveGaussian",
     "BayesianNetwork",
     "ChowLiuTree",
     "DecisionGraphNetwork",

@@ -25,6 +25,13 @@ def count_pairs(X: Array, sizes: Array, weights: Array | None) -> Array:
     return counts
 
 
+def joint_entropies(counts: Array, sizes: Array) -> Array:
+    """Return H(X_i, X_j), whose diagonal is H(X_i)."""
+    starts, p = np.cumsum(sizes) - sizes, counts / counts[: sizes[0], : sizes[0]].sum()
+    p *= np.log(p + np.finfo(float).tiny)
+    return -np.add.reduceat(np.add.reduceat(p, starts, axis=1), starts)
+
+
 class PairModel(TableModel):
     """A model in which each variable has at most one parent, chosen from the pairs' entropies."""
 
@@ -32,7 +39,7 @@ class PairModel(TableModel):
 
     @abstractmethod
     def _choose_parents(self, joint_entropies: Array) -> Array:
-        """Return each variable's parent, or -1, given H(X_i, X_j), whose diagonal is H(X_i)."""
+        """Return each variable's parent, or -1."""
 
     def _check_columns(self, cardinalities: Array) -> None:
         super()._check_columns(cardinalities)
@@ -41,9 +48,7 @@ class PairModel(TableModel):
     def _build(self, counts: Array) -> None:
         sizes = self.cardinalities_
         starts, total = np.cumsum(sizes) - sizes, counts[: sizes[0], : sizes[0]].sum()
-        p = counts / total
-        terms = -p * np.log(p + np.finfo(float).tiny)
-        parents = self._choose_parents(np.add.reduceat(np.add.reduceat(terms, starts), starts, 1))
+        parents = self._choose_parents(joint_entropies(counts, sizes))
         spans = [
             slice(start, start + k)
             for start, k in zip(starts.tolist(), sizes.tolist(), strict=True)

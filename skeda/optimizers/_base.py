@@ -2,31 +2,37 @@
 
 import math
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
+from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from skeda._random import draw_seed
-from skeda._sklearn import Constraints, Estimator
+from skeda._sklearn import CallbackSupportMixin, Constraints, Estimator
 from skeda._typing import Array, Objective, Seed
-from skeda.optimizers._evaluation import Batch, Evaluator
+from skeda.journal._file import Journal
+from skeda.optimizers._constraints import check_constraints, scores_of
+from skeda.optimizers._evaluation import Batch
+from skeda.optimizers._fitting import Fitting, replay
 from skeda.optimizers._history import History
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
 from skeda.optimizers._settings import differ, settings_of, snapshot_space
-from skeda.optimizers._values import as_values, is_batch
+from skeda.optimizers._values import read_results
 from skeda.space import Space
 
 
 @dataclass(eq=False, repr=False)
-class BaseOptimizer(Estimator, ABC):
+class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     """The parameters, attributes and methods of every optimizer.
 
     A subclass writes `_start`, `_batch_size`, `_propose` and `_learn`. These see the encoded
@@ -58,7 +64,11 @@ class BaseOptimizer(Estimator, ABC):
     random_state : int, Generator or RandomState, optional
         Fixes the run.
     warm_start : bool, default=False
-        Whether `fit` goes on from the current state.
+        Whether `fit` goes on from the current state, or from the journal.
+    journal : str or path, optional
+        A SQLite file that records every result as soon as it is known.
+    verbose : int, default=0
+        With 1, `fit` shows a progress bar on stderr.
 
     Attributes
     ----------
@@ -66,12 +76,15 @@ class BaseOptimizer(Estimator, ABC):
         The best point, exactly as it was evaluated; None until an evaluation has succeeded.
     best_value_ : float
         Its value, or NaN.
+    feasible_ : bool
+        Whether `best_x_` meets the constraints, if any.
     n_evals_ : int
         The number of results, failed ones included.
     n_iter_ : int
         The number of closed generations after the first.
     stop_reason_ : str or None
         What `should_stop` last found: the name of a stopping parameter, "converged" or "exhausted".
+        After `fit` it may also be "callback".
     history_ : dict of ndarray
         For each closed generation: `n_evals`, the `best` value so far, and the `mean` and `std` of
         the population's finite values.
@@ -106,6 +119,8 @@ class BaseOptimizer(Estimator, ABC):
     error_score: float | str = "raise"
     random_state: Seed = None
     warm_start: bool = False
+    journal: str | PathLike[str] | None = None
+    verbose: int = 0
 
     _parameter_constraints: ClassVar[Constraints] = CONSTRAINTS
     #: The parameters that may change in mid-run.
@@ -146,7 +161,9 @@ class BaseOptimizer(Estimator, ABC):
         """Return the size of the stated cache, the only state that may grow with the run."""
         return 0
 
-    def fit(self, objective: Objective, y: None = None, *, x0: Any = None) -> Self:
+    def fit(
+        self, objective: Objective, y: None = None, *, x0: Any = None, constraints: Any = None
+    ) -> Self:
         """Ask, evaluate and tell until `should_stop`.
 
         An exception or Ctrl-C keeps every finished evaluation, and `warm_start=True` goes on.
@@ -158,26 +175,23 @@ class BaseOptimizer(Estimator, ABC):
         y : None
             Ignored.
         x0 : point or batch of points, optional
-            Evaluated first. A warm start skips those that an earlier `fit` was given.
+            Evaluated first, each once: a warm start skips those that an earlier `fit` was given.
+        constraints : LinearConstraint, NonlinearConstraint or a list of them, optional
+            From `scipy.optimize`. Feasible points beat infeasible ones, which rank by violation.
         """
         self._validate_params()
         check_objective(objective, self)
+        checked = check_constraints(constraints)
         with InterruptGuard() as guard:
             with self._transaction():
                 self._prepare_fit(objective, x0)
-            evaluator = Evaluator(
-                objective,
-                self.space_,
-                bool(self.batched),
-                self.error_score != "raise",
-                effective_n_jobs(self.n_jobs),
-                self._started_at + (self.max_time or math.inf),
-            )
-            while self._open_next_batch():
-                self._finish_batch(evaluator, guard)
+            Fitting(self, objective, checked, guard).run()
         if self._best_row is None:
             cause = f"The last raised {self._last_error}" if self._last_error else "All gave NaN"
             raise ValueError(f"All {self.n_evals_} evaluations failed. {cause}.")
+        if not self.feasible_:
+            message = "No feasible point was found; best_x_ is the least violating."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def ask(self, n: int | None = None) -> Any:
@@ -193,9 +207,9 @@ class BaseOptimizer(Estimator, ABC):
         with InterruptGuard(), self._transaction():
             self._prepare_call()
             self._close_batch()
-            return self.space_.write(self._ask_rows(n))
+            return self.space_.write(self._ask_rows(self._natural_size() if n is None else n))
 
-    def tell(self, X: Any, y: Any) -> Self:
+    def tell(self, X: Any, y: Any, *, violation: Any = None) -> Self:
         """Take results, in any number and order, asked for or not. On an error, take none.
 
         Parameters
@@ -204,38 +218,45 @@ class BaseOptimizer(Estimator, ABC):
             As `ask` returns them, or a DataFrame; or one point, if `y` is one number.
         y : array-like of shape (n_points,)
             Their values; NaN is a failed evaluation.
+        violation : array-like of shape (n_points,), optional
+            By how much each breaks the constraints; feasible at 0 or less.
         """
-        with InterruptGuard(), self._transaction():
-            self._prepare_call()
-            if not is_batch(y) and self.space_.layout.is_one_point(X):
-                X, y = [X], [y]
-            rows = self.space_.read(X)
-            values = as_values(y, len(rows), "y")
-            if len(rows):
-                self._close_batch()
-                self._count(rows, values)
-                self._learn(self.space_.encode_rows(rows), self._sign * values)
-                self._n_told += len(rows)
+        with InterruptGuard(), ExitStack() as stack:
+            with self._transaction():
+                self._prepare_call()
+                rows, values, violations = read_results(self.space_, X, y, violation)
+                if self._journal is not None:
+                    stack.enter_context(self._journal.opened())
+                if len(rows):
+                    self._close_batch()
+                    self._take(rows, values, violations)
+                    self._n_told += len(rows)
+            if self._journal is not None:
+                self._journal.append(rows, values, violations, None)
         return self
 
     def should_stop(self) -> bool:
         """Tell whether a stopping rule holds, and name it in `stop_reason_`. This is advice."""
-        if not self.__sklearn_is_fitted__():
+        if not self.__sklearn_is_fitted__() and self.journal is None:
             return False
-        self._check_settings()
+        with self._transaction():
+            self._prepare_call()
         self.stop_reason_: str | None = self._stop_reason()
         return self.stop_reason_ is not None
 
     @property
     def best_x_(self) -> Any:
+        check_is_fitted(self)
         return None if self._best_row is None else self.space_.write(self._best_row[None])[0]
 
     @property
     def n_iter_(self) -> int:
+        check_is_fitted(self)
         return max(0, len(self._history) - 1)
 
     @property
     def history_(self) -> dict[str, Array]:
+        check_is_fitted(self)
         return self._history.columns(self._sign)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -263,7 +284,8 @@ class BaseOptimizer(Estimator, ABC):
                 self._history.truncate(marks[1])
             raise
 
-    def _reset(self, space: Any, objective: Objective | None = None) -> None:
+    def _reset(self, space: Any, objective: Objective | None = None, x0: Any = None) -> None:
+        """Start afresh, or from the journal."""
         if space is None:
             raise ValueError(
                 f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
@@ -272,13 +294,12 @@ class BaseOptimizer(Estimator, ABC):
         self._forget_results()
         self.space_ = Space(space)
         self.n_evals_ = 0
-        self.best_value_ = math.nan
+        self.best_value_ = self._best_score = math.nan
+        self.feasible_ = False
         self.stop_reason_ = None
         self._settings = settings_of(self)
         self._space_snapshot = snapshot_space(space)
         self._sign = 1.0 if self.direction == "maximize" else -1.0
-        self._seed = draw_seed(self.random_state)
-        self._rng = np.random.default_rng(self._seed)
         self._started_at = time.time()
         self._history = History()
         self._best_row: Array | None = None
@@ -289,8 +310,26 @@ class BaseOptimizer(Estimator, ABC):
         self._starting_rows = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
         self._given_starts: frozenset[bytes] = frozenset()
         self._last_error: str | None = None
+        self._add_starts(x0)
         self._meet(objective)
+        origin: dict[str, Any] = {
+            "direction": self.direction,
+            "seed": draw_seed(self.random_state),
+            "max_evals": self.max_evals and int(self.max_evals),
+        }
+        self._journal: Journal | None = None
+        if self.journal is not None:
+            self._journal = Journal(self.journal, self.space_, origin, self.warm_start)
+            origin = self._journal.header
+        self._seed = (
+            int(self.random_state) if isinstance(self.random_state, Integral) else origin["seed"]
+        )
+        self._rng = np.random.default_rng(self._seed)
+        #: The budget that the run began with, by which a method sizes itself.
+        self._planned_evals: float = origin["max_evals"] or math.inf
         self._start()
+        if self._journal is not None:
+            replay(self, self._journal.records())
 
     def _prepare_call(self) -> None:
         if self.__sklearn_is_fitted__():
@@ -312,12 +351,17 @@ class BaseOptimizer(Estimator, ABC):
                 "to go on from them, or fit a clone to start afresh."
             )
         else:
-            self._reset(space, objective)
+            self._reset(space, objective, x0)
+            return
+        self._add_starts(x0)
+
+    def _add_starts(self, x0: Any) -> None:
         if x0 is not None:
             rows = self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
-            rows = rows[[row.tobytes() not in self._given_starts for row in rows]]
-            self._given_starts |= {row.tobytes() for row in rows}
-            self._starting_rows = np.concatenate([self._starting_rows, rows])
+            new = {row.tobytes(): i for i, row in enumerate(rows)}
+            new = {key: i for key, i in new.items() if key not in self._given_starts}
+            self._given_starts = self._given_starts.union(new)
+            self._starting_rows = np.concatenate([self._starting_rows, rows[list(new.values())]])
 
     def _check_settings(self) -> None:
         settings = settings_of(self)
@@ -332,65 +376,38 @@ class BaseOptimizer(Estimator, ABC):
         self._validate_params()
         self._settings = settings
 
-    # The steps of fit
+    # Bookkeeping
 
-    def _open_next_batch(self) -> bool:
-        """Leave a batch to finish in `_batch`, unless the run is over."""
-        reason = self._stop_reason()
-        if self._batch is not None and self._batch.finished.all():
-            return True
-        if reason == "max_time" and not self.n_evals_:
-            reason = None  # there is always a first evaluation
-        # An unbroken run would finish its batch, and x0 comes before any rule but the budgets.
-        if self._batch is not None or len(self._starting_rows):
-            reason = self._spent_budget() if self.n_evals_ else None
-        self.stop_reason_ = reason
-        if reason is None and self._batch is None:
-            with self._transaction():
-                rows = self._starting_rows if len(self._starting_rows) else self._ask_rows(None)
-                self._batch, self._starting_rows = Batch(rows), self._starting_rows[:0]
-        return reason is None
+    def _natural_size(self) -> int:
+        return int(min(self._batch_size(), self._evals_left() or math.inf))
 
-    def _finish_batch(self, evaluator: Evaluator, guard: InterruptGuard) -> None:
-        batch = self._batch
-        assert batch is not None
-        indices = np.flatnonzero(~batch.finished)[: self._evals_left()]
-        try:
-            guard.release()
-            if len(indices):
-                evaluator.run(batch, indices)
-        finally:
-            guard.holding = True
-            new = batch.finished & ~batch.counted
-            self._count(batch.rows[new], batch.values[new])
-            batch.counted |= new
-            self._last_error = batch.last_error or self._last_error
-        if batch.finished.all():
-            with self._transaction():
-                self._close_batch()
+    def _ask_rows(self, n: int) -> Array:
+        return self.space_.decode_rows(self._propose(int(n))) if n else self._starting_rows[:0]
+
+    def _take(self, rows: Array, values: Array, violations: Array | None) -> None:
+        self._count(rows, values, violations)
+        self._learn(self.space_.encode_rows(rows), scores_of(self._sign * values, violations))
 
     def _close_batch(self) -> None:
         """Hand the method what is finished of the open batch, and drop the rest."""
         batch, self._batch = self._batch, None
         if batch is not None and batch.finished.any():
-            X = self.space_.encode_rows(batch.rows[batch.finished])
-            self._learn(X, self._sign * batch.values[batch.finished])
+            rows, values, violations = batch.results(batch.finished)
+            self._learn(self.space_.encode_rows(rows), scores_of(self._sign * values, violations))
 
-    def _ask_rows(self, n: int | None) -> Array:
-        if n is None:
-            n = min(self._batch_size(), self._evals_left() or math.inf)  # type: ignore[assignment]
-        return self.space_.decode_rows(self._propose(int(n))) if n else self._starting_rows[:0]
-
-    # Bookkeeping
-
-    def _count(self, rows: Array, values: Array) -> None:
+    def _count(self, rows: Array, values: Array, violations: Array | None) -> None:
         self.n_evals_ += len(values)
-        succeeded = np.flatnonzero(~np.isnan(values))
-        if len(succeeded):
-            best = succeeded[np.argmax(self._sign * values[succeeded])]
-            if not self._sign * values[best] <= self._sign * self.best_value_:
-                self._best_row, self.best_value_ = rows[best].copy(), float(values[best])
-                self._improved_in = len(self._history)
+        scores = scores_of(self._sign * values, violations)
+        top = np.fmax.reduce(scores, initial=np.nan)
+        if top == top and not top <= self._best_score:
+            best = np.argmax(scores == top)
+            feasible = violations is None or violations[best] <= 0
+            self._set_best(rows[best], float(values[best]), float(top), bool(feasible))
+
+    def _set_best(self, row: Array, value: float, score: float, feasible: bool) -> None:
+        """Report this point, until a result scores more than `score`."""
+        self._best_row, self.best_value_, self._best_score = row.copy(), value, score
+        self.feasible_, self._improved_in = feasible, len(self._history)
 
     def _close_generation(self, values: Array) -> None:
         """Add a row to the history, for a population with these larger-is-better values."""
@@ -419,7 +436,11 @@ class BaseOptimizer(Estimator, ABC):
         return None
 
     def _stop_reason(self) -> str | None:
-        if self.target is not None and self._sign * self.best_value_ >= self._sign * self.target:
+        if (
+            self.target is not None
+            and self.feasible_
+            and self._sign * self.best_value_ >= self._sign * self.target
+        ):
             return "target"
         limits, last_closed = self._limits(), len(self._history) - 1
         if reason := self._spent_budget() or self._own_stop_reason():

@@ -1,8 +1,9 @@
 """Calling the objective on a batch, so that no finished evaluation is lost."""
 
+import copy
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ class Batch:
     def __init__(self, rows: Array) -> None:
         self.rows = rows
         self.values = np.full(len(rows), np.nan)
+        self.violations, self.is_constrained = np.zeros(len(rows)), False
         self.finished = np.zeros(len(rows), dtype=bool)
         #: Those of the finished that `n_evals_` and the best point already reflect.
         self.counted = np.zeros(len(rows), dtype=bool)
@@ -33,6 +35,13 @@ class Batch:
         self.values[where] = values
         self.finished[where] = True
 
+    def results(self, mask: Array) -> tuple[Array, Array, Array | None]:
+        violations = self.violations[mask] if self.is_constrained else None
+        return self.rows[mask], self.values[mask], violations
+
+
+Recorder = Callable[[Batch, Array, ArrayLike], None]
+
 
 class Outcome(NamedTuple):
     """What a worker finished of its share, and what stopped it."""
@@ -41,6 +50,15 @@ class Outcome(NamedTuple):
     values: Array
     last_error: str | None
     raised: BaseException | None
+
+
+def _portable(error: BaseException) -> BaseException:
+    """Return the error, or its text if it could not be rebuilt in the main process."""
+    try:
+        copy.deepcopy(error)  # by the same protocol as pickling
+    except Exception:
+        return RuntimeError("".join(traceback.format_exception(error)))
+    return error
 
 
 @dataclass
@@ -55,21 +73,20 @@ class Evaluator:
     #: No evaluation starts after this `time.time()`.
     deadline: float
 
-    def run(self, batch: Batch, indices: Array) -> None:
-        """Evaluate these rows of the batch, recording each value as it arrives."""
-        if self.n_jobs == 1:
-            self._run_here(batch, indices)
-        else:
-            self._run_on_workers(batch, indices)
+    def run(self, batch: Batch, indices: Array, record: Recorder | None = None) -> None:
+        """Evaluate these rows. A given `record` takes the place of the batch's, for each result."""
+        (self._run_here if self.n_jobs == 1 else self._run_on_workers)(batch, indices, record)
 
-    def _run_here(self, batch: Batch, indices: Array) -> None:
+    def _run_here(self, batch: Batch, indices: Array, record: Recorder | None) -> None:
         points = self.space.write(batch.rows[indices])
         if self.batched:
-            self._call_batched(batch, indices, points)
+            self._call_batched(batch, indices, points, record)
         else:
-            self._call_singly(batch, indices, points)
+            self._call_singly(batch, indices, points, record)
 
-    def _call_singly(self, batch: Batch, indices: Array, points: Any) -> None:
+    def _call_singly(
+        self, batch: Batch, indices: Array, points: Any, record: Recorder | None
+    ) -> None:
         values: list[float] = []
         objective, timed = self.objective, self.deadline < np.inf
         try:
@@ -81,12 +98,17 @@ class Evaluator:
                         raise
                     value, batch.last_error = np.nan, repr(error)
                 values.append(value if isinstance(value, float) else as_number(value, RESULT))
+                if record is not None:
+                    record(batch, indices[:1], [values.pop()])
+                    indices = indices[1:]
                 if timed and time.time() >= self.deadline:
                     return
         finally:
             batch.record(indices[: len(values)], values)
 
-    def _call_batched(self, batch: Batch, indices: Array, points: Any) -> None:
+    def _call_batched(
+        self, batch: Batch, indices: Array, points: Any, record: Recorder | None
+    ) -> None:
         try:
             values = self.objective(points)
         except Exception as error:
@@ -94,16 +116,18 @@ class Evaluator:
                 raise
             batch.last_error = repr(error)
             if len(indices) == 1:
-                batch.record(indices, np.nan)
+                (record or Batch.record)(batch, indices, np.nan)
                 return
         else:
-            batch.record(indices, as_values(values, len(indices), "With batched=True, the result"))
+            (record or Batch.record)(
+                batch, indices, as_values(values, len(indices), "With batched=True, the result")
+            )
             return
         for half in np.array_split(indices, 2):  # find the points that fail, and keep the others
             if time.time() < self.deadline:
-                self._run_here(batch, half)
+                self._run_here(batch, half, record)
 
-    def _run_on_workers(self, batch: Batch, indices: Array) -> None:
+    def _run_on_workers(self, batch: Batch, indices: Array, record: Recorder | None) -> None:
         n_shares = (
             min(len(indices), effective_n_jobs(self.n_jobs)) if self.batched else len(indices)
         )
@@ -118,7 +142,7 @@ class Evaluator:
         # joblib drops other workers' results if a task raises, so errors come back as results.
         parallel = Parallel(self.n_jobs, return_as="generator_unordered", batch_size=1)
         for outcome in parallel(tasks()):
-            batch.record(outcome.indices, outcome.values)
+            (record or Batch.record)(batch, outcome.indices, outcome.values)
             batch.last_error = outcome.last_error or batch.last_error
             if outcome.raised is not None:
                 raised.append(outcome.raised)
@@ -129,9 +153,9 @@ class Evaluator:
         share, raised = Batch(rows), None
         try:
             if even_if_late or time.time() < self.deadline:
-                self._run_here(share, np.arange(len(rows)))
+                self._run_here(share, np.arange(len(rows)), None)
         except (Exception, KeyboardInterrupt) as error:
             error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
-            raised = error
+            raised = _portable(error)
         done = share.finished
         return Outcome(indices[done], share.values[done], share.last_error, raised)

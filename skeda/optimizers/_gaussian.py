@@ -9,6 +9,7 @@ import numpy as np
 from skeda._sklearn import Constraints
 from skeda._typing import Array
 from skeda.models import Gaussian, Model
+from skeda.optimizers._constraints import is_ordinary
 from skeda.optimizers._loop import EDA
 from skeda.optimizers._travelling import TravellingEDA, WideningEDA
 from skeda.replacement import Generational
@@ -167,5 +168,5 @@ class IDEA(TravellingEDA):
     def _is_spent(self) -> bool:
         best = self._run_best
         median = np.sort(self._values[~np.isnan(self._values)])[-len(self._values) // 2 :][0]
-        flat = best == median or best / 2 - median / 2 < 1e-13 * abs(best)
+        flat = best == median or (is_ordinary(median) and best / 2 - median / 2 < 1e-13 * abs(best))
         return flat or self.variance_scale_ < 1e-3 or self._settled_share >= (self.convergence or 1)

@@ -5,6 +5,7 @@ from array import array
 import numpy as np
 
 from skeda._typing import Array
+from skeda.optimizers._constraints import is_ordinary
 
 _COLUMNS = ("n_evals", "best", "mean", "std")
 
@@ -19,7 +20,7 @@ class History:
         return len(self._numbers) // len(_COLUMNS)
 
     def append(self, n_evals: int, best: float, values: Array) -> None:
-        finite = values[np.isfinite(values)]
+        finite = values[is_ordinary(values)]
         mean = std = np.nan
         if len(finite):
             # Scaled by a power of 2, which is exact, so that squares cannot overflow.

@@ -6,12 +6,14 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.base import clone
 
 from skeda._sklearn import COUNT, SHARE, Constraints, HasMethods, Interval, StrOptions
 from skeda._typing import Array
 from skeda.models import Marginals, Model
 from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._constraints import is_infeasible
 from skeda.optimizers._parts import (
     fill_inactive,
     fit_model,
@@ -20,13 +22,12 @@ from skeda.optimizers._parts import (
     sample_model,
     select,
 )
+from skeda.optimizers._trace import Trace, settled_share
 from skeda.replacement import Generational
-from skeda.selection import Selector, Truncation
+from skeda.selection import Boltzmann, Proportional, Selector, Truncation
 from skeda.space import UnsupportedSpaceError
 
 MAX_POPULATION_CELLS = 2**28
-# Encoded reals this close count as one value.
-RESOLUTION = 1e-12
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,7 +62,7 @@ class EDA(BaseOptimizer):
         The model, fitted to the latest parents. The first generation is drawn without it.
     population_ : batch of points
     population_values_ : ndarray
-        The latest closed generation.
+        The latest closed generation. A failed or infeasible member has NaN.
     population_size_ : int
 
     Examples
@@ -127,7 +128,7 @@ class EDA(BaseOptimizer):
 
     @property
     def population_values_(self) -> Array:
-        return self._sign * self._values
+        return self._sign * np.where(is_infeasible(self._values), np.nan, self._values)
 
     def _make_part(self, name: str) -> Any:
         part = getattr(self, name)
@@ -145,12 +146,13 @@ class EDA(BaseOptimizer):
         self.population_size_ = self._population_size()
         self._population = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
         self._values = np.zeros(0)
+        self._trace = Trace()
         self._begin_population()
 
     def _population_size(self) -> int:
         size = self.population_size
         if isinstance(size, str):
-            affordable = (self.max_evals or math.inf) / self._fewest_generations()
+            affordable = self._planned_evals / self._fewest_generations()
             size = 2 * math.ceil(max(6, min(self._ideal_population_size(), affordable)) / 2)
         if int(size) * self.space_.n_columns > MAX_POPULATION_CELLS:
             raise UnsupportedSpaceError(
@@ -181,7 +183,7 @@ class EDA(BaseOptimizer):
 
     def _learn(self, X: Array, values: Array) -> None:
         if isinstance(self._selector, Selector):
-            self._selector._check_values(values, len(self._history))
+            self._selector._check_values(values[~is_infeasible(values)], len(self._history))
         start, stop = self._n_offspring, self._n_offspring + len(X)
         if stop < len(self._offspring):
             self._offspring[start:stop], self._offspring_values[start:stop] = X, values
@@ -193,10 +195,11 @@ class EDA(BaseOptimizer):
             np.concatenate([self._population[members], self._offspring[:start], X]),
             np.concatenate([self._values[members], self._offspring_values[:start], values]),
         )
-        self._update_model()
-        self._settled_share = _settled_share(self._population, self.space_.cardinalities)
-        self._close_generation(self._values)
+        self._settled_share = settled_share(self._population, self.space_.cardinalities)
         self._open_generation(self._replacement.n_offspring(self.population_size_))
+        self._update_model()
+        self._trace = self._trace.after(len(self._history), self._population, self.space_)
+        self._close_generation(self._values)
 
     def _replace(self, X: Array, values: Array) -> None:
         size = self.population_size_
@@ -222,10 +225,20 @@ class EDA(BaseOptimizer):
         self._fit_model(X)
 
     def _fit_model(self, parents: Array) -> None:
-        fit_model(self.model_, parents, self.space_.cardinalities)
+        try:
+            fit_model(self.model_, parents, self.space_.cardinalities)
+        except ValueError as error:
+            error.add_note(
+                f"The model was given {len(parents)} parents; population_size sets how many."
+            )
+            raise
 
     def _select(self, values: Array) -> Array:
         t, selector = len(self._history), self._selector
+        infeasible = is_infeasible(values)
+        if infeasible.any() and isinstance(selector, Proportional | Boltzmann):
+            # These weigh by size, and an infeasible point's score has only a rank.
+            values = rankdata(values) if infeasible.all() else np.where(infeasible, -np.inf, values)
         weights = select(selector, values, t)
         natural = (
             selector._n_parents(len(values), t) if isinstance(selector, Selector) else len(values)
@@ -234,20 +247,9 @@ class EDA(BaseOptimizer):
             return self._rng.choice(len(values), self.n_parents or natural, p=weights)
         return resample(weights, self.n_parents or natural, self._rng)
 
+    def _cache_bytes(self) -> int:
+        return self._trace.n_bytes
+
     def _own_stop_reason(self) -> str | None:
         settled = self.convergence is not None and self._settled_share >= self.convergence
         return "converged" if settled else None
-
-
-def _settled_share(X: Array, cardinalities: Array) -> float:
-    """Return the least, over the columns, of the share of rows that have the commonest value."""
-    bits = cardinalities == 2
-    ones = X.sum(axis=0, dtype=float if X.dtype.kind == "f" else np.int32)[bits]
-    fewest = np.maximum(ones, len(X) - ones).min(initial=len(X))
-    ordered = np.sort(X[:, ~bits].T.astype(float))
-    for column in ordered:
-        within = np.searchsorted(column, column + RESOLUTION, side="right") - np.arange(len(X))
-        fewest = min(fewest, within.max())
-        if fewest == 1:
-            break
-    return float(fewest / len(X))

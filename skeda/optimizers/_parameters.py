@@ -1,6 +1,7 @@
 """What the parameters that all optimizers share, and the objective, must be."""
 
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 from skeda._random import SEED_CONSTRAINT
@@ -19,8 +20,10 @@ CONSTRAINTS: Constraints = {
     "error_score": [StrOptions({"raise"}), "nan"],
     "random_state": SEED_CONSTRAINT,
     "warm_start": ["boolean"],
+    "journal": [str, PathLike, None],
+    "verbose": ["verbose"],
 }
-ADJUSTABLE = frozenset(CONSTRAINTS) - {"space", "direction", "random_state"}
+ADJUSTABLE = frozenset(CONSTRAINTS) - {"space", "direction", "random_state", "journal"}
 
 
 def check_objective(objective: Any, optimizer: Any) -> None:

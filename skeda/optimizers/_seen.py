@@ -41,25 +41,32 @@ class Seen:
         first = {key: i for i, key in enumerate(keys_of(X)) if key not in self.values}
         return X[list(first.values())]
 
-    def draw(self, space: Space, n: int, rng: np.random.Generator) -> Array:
-        """Return n random points, and remember them as asked for.
-
-        They are new while new ones remain; after that come those that were never told.
-        """
+    def draw_new(self, space: Space, n: int, rng: np.random.Generator) -> Array:
+        """Return n new random points, or all that can be found; remember them as asked for."""
         X = np.zeros((0, space.n_columns), dtype=space.dtype)
-        for attempt in range(8):
-            if len(X) == n:
-                return X
-            if attempt < 3 or space.n_points > min(MAX_LISTED_POINTS, 8 * (len(self.values) + n)):
-                candidates = space.snap(
-                    space.sample((n - len(X)) * 4**attempt if n < 64 else n, rng)
-                )
-            else:
+        for attempt in range(6):
+            if len(X) == n or len(self.values) >= space.n_points:
+                break
+            listed = attempt == 3 and space.n_points <= MAX_LISTED_POINTS
+            if listed:
                 candidates = rng.permutation(space.all_points())
+            else:
+                candidates = space.snap(space.sample(n - len(X) + 4**attempt - 1, rng))
             X = np.concatenate([X, self.new_among(candidates)[: n - len(X)]])
             self.add(keys_of(X))
-            if len(candidates) == space.n_points and attempt >= 3:
+            if listed:
                 break
+        return X
+
+    def draw(self, space: Space, n: int, rng: np.random.Generator) -> Array:
+        """Return n random points: new ones, then ones that were never told, then any."""
+        X = self.draw_new(space, n, rng)
+        if len(X) == n:
+            return X
+        small = space.n_points <= 2 * len(self.values)
+        candidates = (
+            rng.permutation(space.all_points()) if small else space.snap(space.sample(n, rng))
+        )
         chosen = set(keys_of(X))
         order = [2 if k in chosen else self.values.get(k) is not None for k in keys_of(candidates)]
         repeats = candidates[np.argsort(order, kind="stable")]

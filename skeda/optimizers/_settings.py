@@ -29,7 +29,7 @@ def _snapshot(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_snapshot(item) for item in value]
     if isinstance(value, np.ndarray):
-        return value.tolist()
+        return value.tolist() if value.dtype == object else (value.shape, value.tobytes())
     return "nan" if isinstance(value, float) and value != value else value
 
 

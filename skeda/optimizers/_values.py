@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skeda._typing import Array
+from skeda.space import Space
 
 
 def as_number(value: Any, source: str) -> float:
@@ -50,3 +51,20 @@ def as_values(values: Any, n_points: int, source: str) -> Array:
         ],
         dtype=float,
     )
+
+
+def read_results(space: Space, X: Any, y: Any, violation: Any) -> tuple[Array, Array, Array | None]:
+    """Return the rows, values and violations of what was passed to `tell`."""
+    if not is_batch(y) and space.layout.is_one_point(X):
+        X, y, violation = [X], [y], None if violation is None else [violation]
+    if hasattr(X, "columns"):  # as read_journal gives it
+        X = X[
+            [
+                c
+                for c in X.columns
+                if c in space.names or str(c).rstrip("_") not in ("value", "violation")
+            ]
+        ]
+    rows = space.read(X)
+    values = as_values(y, len(rows), "y")
+    return rows, values, None if violation is None else as_values(violation, len(rows), "violation")

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from skeda._typing import Array
-from skeda.space._variable import Variable, check_size
+from skeda.space._variable import Variable, check_size, is_rounding
 
 UNKNOWN = -1
 
@@ -73,8 +73,15 @@ class Categorical(Variable):
         if code is None:
             code = self._by_exact_key.get(exact_key(value))
         if code is None:
-            code = self._by_loose_key.get(loose_key(value), UNKNOWN)
-        return code
+            code = self._by_loose_key.get(loose_key(value))
+        if code is None and isinstance(value, float | np.floating):
+            floats = ((code, c) for code, c in enumerate(self.choices) if isinstance(c, float))
+            rounded = [code for code, choice in floats if is_rounding(float(value), choice, 3)]
+            code = rounded[0] if len(rounded) == 1 else None
+        return UNKNOWN if code is None else code
+
+    def is_exact(self, value: Any) -> bool:
+        return exact_key(value) in self._by_exact_key
 
     @cached_property
     def _by_identity(self) -> dict[int, int]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skeda._typing import Array
-from skeda.space._variable import MAX_INTEGER_CODES, Variable, as_numbers
+from skeda.space._variable import MAX_INTEGER_CODES, Variable, as_numbers, clip_roundings
 
 # Like `rvs`, never give the end of the support: it is often infinite, or an invalid 0.
 TAIL = 1e-12
@@ -39,13 +39,18 @@ class Distribution(Variable):
         if not self.low <= self.high:
             raise ValueError("the distribution's parameters are invalid")
         self.discrete = hasattr(frozen, "pmf")
-        count = self.high - self.low + 1 if self.discrete else np.inf
+        count = np.inf
+        if self.discrete:  # only what lies between the tails can be proposed
+            first, last = frozen.ppf([TAIL, 1 - TAIL])
+            count = (
+                self.high - self.low if np.isfinite(self.high - self.low) else last - first
+            ) + 1
         #: The values that the codes stand for, if there are few enough.
         self.values: Array | None = None
         family = getattr(frozen, "dist", frozen)
         if hasattr(family, "xk"):
             self.values = (family.xk + (self.low - family.xk[0]))[family.pk > 0]
-        elif count <= MAX_INTEGER_CODES:
+        elif self.discrete and self.high - self.low < MAX_INTEGER_CODES:
             support = np.arange(self.low, self.high + 1)
             self.values = support[frozen.pmf(support) > 0]
         self.whole = self.discrete and (self.values is None or not (self.values % 1).any())
@@ -65,7 +70,7 @@ class Distribution(Variable):
         numbers = as_numbers(values).astype(float)
         if self.values is not None:
             return np.searchsorted(self.values, numbers), np.isin(numbers, self.values)
-        valid = np.isfinite(numbers) & (numbers >= self.low) & (numbers <= self.high)
+        numbers, valid = clip_roundings(numbers, self.low, self.high)
         return numbers, valid & (numbers == np.floor(numbers) if self.discrete else True)
 
     def write(self, rows: Array) -> Array:

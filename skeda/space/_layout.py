@@ -66,10 +66,11 @@ def _refuse(faults: dict[int, str]) -> None:
 class ArrayLayout:
     """Points are 1-D arrays of one variable's values."""
 
-    overlapping = False
+    overlapping = named = False
 
     def __init__(self, variable: Variable) -> None:
         self.blocks = [Block("x", variable, slice(0, variable.width))]
+        self.alternatives = [self.blocks]
         self.masks = np.ones((1, variable.width), dtype=bool)
 
     def is_one_point(self, candidate: Any) -> bool:
@@ -101,6 +102,8 @@ class DictLayout:
     same variable share its columns. Columns that a point does not use hold 0.
     """
 
+    named = True
+
     def __init__(self, alternatives: list[dict[str, Variable]]) -> None:
         self.blocks: list[Block] = []
         self._has_switch = len(alternatives) > 1 or not alternatives[0]
@@ -130,22 +133,36 @@ class DictLayout:
     def read(self, points: Any) -> Array:
         if isinstance(points, Mapping):
             raise ValueError("Expected a list of points and got one dict: put it in a list.")
-        points = points.to_dict("records") if hasattr(points, "columns") else points
+        if hasattr(points, "columns"):
+            self._check_frame(points)
+            points = points.to_dict("records")
         points = [self._as_dict(i, point) for i, point in enumerate(points)]
         rows = np.zeros((len(points), self.masks.shape[1]))
         unread = set(range(len(points)))
         faults: dict[int, str] = {}
         # A table's row has every name, with empty cells for those that it does not use.
-        for matches in (_has_exactly, _fills_only):
+        passes = [_has_exactly, _fills_only]
+        for matches in [_has_exact_types, *passes] if self.overlapping else passes:
             for index, blocks in enumerate(self.alternatives):
-                names = {block.name for block in blocks}
-                chosen = [i for i in sorted(unread) if matches(points[i], names)]
+                variables = {block.name: block.variable for block in blocks}
+                chosen = [i for i in sorted(unread) if matches(points[i], variables)]
                 if chosen:
                     rows[chosen], found = self._read_as(index, [points[i] for i in chosen])
                     faults = {chosen[i]: fault for i, fault in found.items()} | faults
                     unread -= {row for i, row in enumerate(chosen) if i not in found}
         _refuse({i: faults.get(i) or self._wrong_names(points[i]) for i in unread})
         return rows
+
+    def _check_frame(self, frame: Any) -> None:
+        for name, variable, _ in self.blocks:
+            if not isinstance(variable, Categorical) or name not in frame.columns:
+                continue
+            numbers = [c for c in variable.choices if isinstance(c, int | float)]
+            if frame[name].dtype.kind == "f" and len(set(numbers)) < len(numbers):
+                raise ValueError(
+                    f"The column {name!r} holds floats, so it cannot tell the equal choices among "
+                    f"{numbers} apart. Build the DataFrame with dtype=object, or tell dicts."
+                )
 
     def _as_dict(self, row: int, point: Any) -> dict[str, Any]:
         if not self.is_one_point(point):
@@ -187,9 +204,19 @@ class DictLayout:
         return points
 
 
-def _has_exactly(point: dict[str, Any], names: set[str]) -> bool:
-    return point.keys() == names
+def _has_exact_types(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
+    """1.0 belongs to an alternative that has 1.0, before one that has 1."""
+    return _has_exactly(point, variables) and all(
+        v.is_exact(cell)
+        for name, v in variables.items()
+        for cell in (point[name] if v.size and _length(point[name]) else [point[name]])
+    )
 
 
-def _fills_only(point: dict[str, Any], names: set[str]) -> bool:
+def _has_exactly(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
+    return point.keys() == variables.keys()
+
+
+def _fills_only(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
+    names = variables.keys()
     return point.keys() > names and all(is_missing(point[name]) for name in point.keys() - names)

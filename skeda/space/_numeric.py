@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skeda._typing import Array
-from skeda.space._variable import MAX_INTEGER_CODES, Variable, as_numbers, check_size
+from skeda.space._variable import (
+    MAX_INTEGER_CODES,
+    Variable,
+    as_numbers,
+    check_size,
+    clip_roundings,
+)
 
 # Rows are floats wherever a space has a real, and every integer must survive that.
 MAX_INTEGER = 2**52
@@ -98,24 +104,11 @@ class Real(_Bounded):
         return np.clip(offset / np.where(width > 0, width, 1), 0, 1)
 
     def read(self, values: Array) -> tuple[Array, Array]:
-        numbers = as_numbers(values).astype(float)
-        inside = np.clip(numbers, self.low, self.high)
-        valid = numbers == inside
-        for i, j in np.argwhere(~valid & np.isfinite(numbers)):
-            # Rounding can carry a point on a bound such as pi just past it.
-            width = self.high[j] / 1000 - self.low[j] / 1000 or abs(self.low[j]) / 1000
-            valid[i, j] = is_rounding(numbers[i, j], inside[i, j], width)
+        inside, valid = clip_roundings(as_numbers(values).astype(float), self.low, self.high)
         return np.where(self._constant, 0.0, inside), valid
 
     def write(self, rows: Array) -> Array:
         return np.where(self._constant, self.low, rows)
-
-
-def is_rounding(value: float, bound: float, tolerance: float) -> bool:
-    """Tell whether `value` is `bound` in single precision or with fewer digits, and near it."""
-    with np.errstate(over="ignore"):
-        roundings = [float(np.float32(bound))] + [float(f"{bound:.{n}e}") for n in range(16)]
-    return value in roundings and abs(value - bound) <= tolerance
 
 
 class Integer(_Bounded):
@@ -137,6 +130,8 @@ class Integer(_Bounded):
     >>> Integer(0, [3, 5])
     Integer(0, [3, 5], size=2)
     """
+
+    whole = True
 
     def __init__(
         self, low: ArrayLike, high: ArrayLike, size: int | None = None, log: bool = False

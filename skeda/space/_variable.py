@@ -27,6 +27,7 @@ class Variable(ABC):
     cardinalities: Array
     ordered = True
     uniform = True
+    whole = False
     #: For three or more choices that are all numbers, the rank of each.
     ranks: Array | None = None
 
@@ -45,6 +46,10 @@ class Variable(ABC):
     @abstractmethod
     def read(self, values: Array) -> tuple[Array, Array]:
         """Return the rows of these values, and a mask of the values that belong here."""
+
+    def is_exact(self, value: Any) -> bool:
+        """Tell whether a value that `read` accepts has the very type that `write` would give it."""
+        return not isinstance(value, bool) and isinstance(value, Integral) == self.whole
 
     @abstractmethod
     def write(self, rows: Array) -> Array:
@@ -70,6 +75,24 @@ def check_size(size: Any) -> int | None:
     if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 1:
         raise ValueError(f"size must be a positive integer, the number of variables; got {size!r}.")
     return int(size)
+
+
+def clip_roundings(numbers: Array, low: Any, high: Any) -> tuple[Array, Array]:
+    """Return the numbers clipped, and which were inside or are only a bound that was rounded."""
+    inside = np.clip(numbers, low, high)
+    valid = (numbers == inside) & np.isfinite(numbers)
+    for i, j in np.argwhere(~valid & np.isfinite(numbers)):
+        width = np.broadcast_to(high / 1000 - low / 1000, numbers.shape)[i, j]
+        near = abs(numbers[i, j] / 2 - inside[i, j] / 2) <= (width or abs(inside[i, j]) / 1000) / 2
+        valid[i, j] = near and is_rounding(numbers[i, j], inside[i, j])
+    return inside, valid
+
+
+def is_rounding(value: float, exact: float, fewest_digits: int = 1) -> bool:
+    """Tell whether `value` is `exact` in single precision, or with fewer digits."""
+    with np.errstate(over="ignore"):
+        shorter = (float(f"{exact:.{n - 1}e}") for n in range(fewest_digits, 17))
+        return value == float(np.float32(exact)) or value in shorter
 
 
 def as_numbers(values: Array) -> Array:

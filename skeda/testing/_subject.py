@@ -74,9 +74,9 @@ class Subject:
             yield space
 
     def make(self, **params: Any) -> Any:
-        neutral = dict.fromkeys(("max_iter", "max_time", "target", "patience", "n_jobs"))
+        neutral = dict.fromkeys(("max_iter", "max_time", "target", "patience", "n_jobs", "journal"))
         usual = {"direction": "maximize", "error_score": "raise", "random_state": 0}
-        params = neutral | usual | {"batched": False, "warm_start": False} | params
+        params = neutral | usual | {"batched": False, "warm_start": False, "verbose": 0} | params
         params.setdefault("max_evals", self.budget)
         if "space" not in params:
             params["space"] = self.space

@@ -14,6 +14,7 @@ from skeda import (
     MIMIC,
     PBIL,
     UMDA,
+    AutoEDA,
     BaseOptimizer,
     ScreenedEDA,
 )
@@ -41,6 +42,9 @@ OPTIMIZERS = [
     RandomSearch(),
     UMDA(),
     BOA(),
+    AutoEDA(method="discrete"),
+    AutoEDA(method="gaussian"),
+    AutoEDA(method="gaussian", batch_size=16, noisy=False),
     PBIL(),
     MIMIC(),
     COMIT(),

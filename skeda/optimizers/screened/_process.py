@@ -122,6 +122,9 @@ class Posterior:
             self._factor, covariance, lower=True, overwrite_b=True, check_finite=False
         )
 
+    def mean(self, candidates: Features) -> Array:
+        return self._whitened @ self._project(candidates)
+
     def score(self, candidates: Features) -> Array:
         """Return the log of each candidate's expected improvement."""
         projected = self._project(candidates)

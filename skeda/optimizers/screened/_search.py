@@ -5,6 +5,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from skeda._typing import Array
+from skeda.optimizers._constraints import INFEASIBLE, is_infeasible
 from skeda.optimizers._seen import Seen, keys_of
 from skeda.optimizers._threads import one_thread
 from skeda.optimizers.screened._candidates import features_of, perturb
@@ -31,6 +32,27 @@ class ScreenedSearch:
         self._processes = [GaussianProcess(positions.shape[1], labels.shape[1]) for _ in range(2)]
         self._by_value = False
         self._n_results = self._tune_at = 0
+
+    def centre(self) -> Array:
+        """Return the evaluated point that the surrogate rates highest, not the luckiest."""
+        ranks = self._ranks()
+        if not np.ptp(ranks):
+            return self._X[-1:]
+        features, process = features_of(self._X, self.space), self._processes[0]
+        with one_thread():
+            means = Posterior(process, features, _targets(self._values, ranks, False)).mean(
+                features
+            )
+        return self._X[[np.argmax(np.where(np.isnan(self._values), -np.inf, means))]]
+
+    def _ranks(self) -> Array:
+        failed = np.isnan(self._values)
+        ranks = np.full(len(failed), (failed.sum() + 1) / 2)
+        ranks[~failed] = failed.sum() + rankdata(self._values[~failed])
+        return ranks
+
+    def natural_size(self, rng: np.random.Generator) -> int:
+        return 1
 
     def learn(self, X: Array, values: Array, rng: np.random.Generator) -> None:
         keys = keys_of(X)
@@ -66,8 +88,7 @@ class ScreenedSearch:
         failed = np.isnan(self._values)
         if self._n_results < self.n_initial:
             return self._X[:0]
-        ranks = np.full(len(failed), (failed.sum() + 1) / 2)
-        ranks[~failed] = failed.sum() + rankdata(self._values[~failed])
+        ranks = self._ranks()
         if not np.ptp(ranks):
             return self._X[:0]
         retune = self._n_results >= self._tune_at
@@ -76,18 +97,24 @@ class ScreenedSearch:
             # optimum into a spike. So once there are enough results, values take every other turn.
             self._by_value = not self._by_value and self._n_results >= 8 * space.n_columns
             self._tune_at = self._n_results + min(30, 1 + self._n_results // 8)
-        process, y = self._processes[self._by_value], _targets(self._values, ranks, self._by_value)
-        known = features_of(np.concatenate([self._X, self._pending]), space)
-        told = known.take(slice(len(y)))
+        # The best point tends to lie on a constraint, where a model of both sides has a cliff.
+        modelled, infeasible = np.ones(len(ranks), dtype=bool), is_infeasible(self._values)
+        if infeasible.any() and len(np.unique(ranks[~infeasible])) >= 5:
+            modelled, failed = ~infeasible, failed | infeasible
+        process = self._processes[self._by_value]
+        y = _targets(self._values[modelled], rankdata(ranks[modelled]), self._by_value)
+        known = features_of(np.concatenate([self._X[modelled], self._pending]), space)
         if retune:
-            process.tune(told, y)
+            process.tune(known.take(slice(len(y))), y)
         posterior = Posterior(process, known, y)
 
         def screened(X: Array) -> tuple[Array, Features]:
             """Pass over candidates whose nearest result failed, unless that leaves none."""
             features = features_of(X, space)
             if failed.any():
-                safe = ~failed[process.covariance(features, told).argmax(axis=1)]
+                safe = ~failed[
+                    process.covariance(features, features_of(self._X, space)).argmax(axis=1)
+                ]
                 if safe.any():
                     return X[safe], features.take(safe)
             return X, features
@@ -111,7 +138,7 @@ def _targets(values: Array, ranks: Array, by_value: bool) -> Array:
     y = ndtri((ranks - 0.5) / len(ranks))
     ordered = np.sort(values[~np.isnan(values)]) / 2
     low, high = ordered[len(ordered) // 3], ordered[-1]
-    if by_value and -np.inf < low < high < np.inf:
+    if by_value and INFEASIBLE / 2 < low < high < np.inf:
         with np.errstate(over="ignore"):
             z = np.fmax((values / 2 - low) / (high - low), -10)
         y = np.where(z > 0, z, np.tanh(2 * z) / 2)

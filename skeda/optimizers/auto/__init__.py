@@ -1,0 +1,1 @@
+"""AutoEDA: the choice of a method, and the methods."""

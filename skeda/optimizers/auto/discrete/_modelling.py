@@ -1,0 +1,92 @@
+"""The additive model as a part of the search: when to learn it, to maximise it, and to give up."""
+
+import itertools
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.optimizers.auto.discrete._broker import Task
+from skeda.optimizers.auto.discrete._learner import MAX_MONOMIALS, Learner, Probe
+
+N_TRIPLES = 8
+# The most steps of annealing at one time, each counted by the monomials that it touches.
+ANNEALING_WORK = 3e8
+
+
+class Modelling:
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+        self.n_spent = 0
+        self.is_dense: bool | None = None
+        self._has_screened = False
+        self._maximise_at = 8 * len(learner.model.changes)
+        #: The number of monomials when the model was last maximised in earnest, and how often.
+        self._solved_with, self._n_attempts = -1, 0
+
+    @property
+    def weight(self) -> float:
+        """Return its claim on the budget, where the pyramid and mutation together have 1."""
+        learner = self.learner
+        hopeless = learner.n_setbacks > 8 + len(learner.model.rows) / 10
+        if self.is_dense or hopeless or len(learner.model.rows) > MAX_MONOMIALS:
+            return 0
+        if learner.holds:
+            return 4 if self._solved_with != len(learner.model.rows) else 0.02
+        # A sparse function costs about n log n. Past that, the model is a side bet.
+        n = len(learner.model.changes)
+        return 8 if self.n_spent < 1500 + 2.2 * n * np.log2(n + 2) else 0.3
+
+    def next_task(self, rng: np.random.Generator) -> Task | None:
+        learner, model = self.learner, self.learner.model
+        if learner.has_singles and not self._has_screened:
+            self._has_screened = True
+            effective = np.array([c for c in learner.usable if model.coefficient((c,))], dtype=int)
+            if len(np.unique(model.variable_of[effective])) >= 16:
+                return Screening(self, effective, rng)
+        is_new = learner.holds and self._solved_with != len(model.rows)
+        if learner.has_singles and (is_new or self.n_spent >= self._maximise_at):
+            x = self._maximise(rng)
+            self._maximise_at = (
+                self.n_spent + (self.n_spent // 50 if learner.holds else self.n_spent // 2) + 20
+            )
+            if (
+                x is not None
+                and np.isin(changes := model.changes_of(x), learner.usable).all()
+                and len(changes) > 1
+            ):
+                return Probe(learner, changes)
+        return learner.next_task(rng)
+
+    def _maximise(self, rng: np.random.Generator) -> Array | None:
+        model, holds = self.learner.model, self.learner.holds
+        if holds:
+            self._n_attempts = self._n_attempts + 1 if self._solved_with == len(model.rows) else 0
+            self._solved_with = len(model.rows)
+        if holds and self._n_attempts > 6:
+            return None
+        if holds and (x := model.exact_maximum()) is not None:
+            self._n_attempts = 7
+            return x
+        work = sum(map(len, model.rows)) + 10 * len(model.changes)
+        n_sweeps = min(
+            10 * len(model.sizes) * 2**self._n_attempts if holds else 50,
+            int(ANNEALING_WORK / 8 / work),
+        )
+        return max(model.anneal(8 if holds else 2, n_sweeps, rng), key=model.predict)
+
+
+class Screening:
+    """Asks whether random triples interact, as all do if the sum went through a curve."""
+
+    def __init__(self, modelling: Modelling, changes: Array, rng: np.random.Generator) -> None:
+        self._modelling, learner = modelling, modelling.learner
+        triples = [learner.random_changes(3, rng, changes).tolist() for _ in range(N_TRIPLES)]
+        subsets = [list(s) for t in triples for k in range(4) for s in itertools.combinations(t, k)]
+        self.points: Array | None = np.array([learner.model.point(s) for s in subsets])
+
+    def receive(self, values: Array, rng: np.random.Generator) -> None:
+        self.points = None
+        with np.errstate(all="ignore"):
+            interactions = values.reshape(N_TRIPLES, 8) @ [-1, 1, 1, 1, -1, -1, -1, 1]
+        n_dense = np.count_nonzero(np.abs(interactions) > self._modelling.learner.model.tolerance)
+        self._modelling.is_dense = bool(n_dense >= 3)

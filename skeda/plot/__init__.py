@@ -1,0 +1,7 @@
+"""Pictures of a run, in the style of scikit-learn's displays. They need Matplotlib."""
+
+from skeda.plot._convergence import ConvergenceDisplay
+from skeda.plot._marginals import MarginalsDisplay
+from skeda.plot._structure import StructureDisplay
+
+__all__ = ["ConvergenceDisplay", "MarginalsDisplay", "StructureDisplay"]
