@@ -1,6 +1,7 @@
 """The update of CMA-ES. Equation numbers are those of Hansen's tutorial (arXiv:1604.00772)."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from skeda._typing import Array
 MAX_FULL_DIMENSION = 100
 
 
+@lru_cache(maxsize=64)
 def rank_weights(n: int) -> Array:
     """Return eq. 49: positive weights that sum to 1, then negative ones that sum to -1."""
     weights = math.log((n + 1) / 2) - np.log(np.arange(1, n + 1))
@@ -93,17 +95,18 @@ class Adaptation:
         else:
             self.shape = fading * self.shape + c_one * np.outer(path, path) + weighted @ Y  # eq. 47
         self._staleness += (c_one + c_many) * d
-        if self.diagonal or self._staleness > 0.5:
+        if self.diagonal or self._staleness > 1:
             self._decompose()
 
     def _decompose(self) -> None:
         variances, axes = (self.shape, None) if self.diagonal else np.linalg.eigh(self.shape)
         roots = np.sqrt(np.maximum(variances, 1e-15 * variances.max()))
-        self.condition, self._staleness = float(roots.max() / roots.min()) ** 2, 0.0
+        largest = float(roots.max())
+        self.condition, self._staleness = float(largest / roots.min()) ** 2, 0.0
         if axes is None:
             self.shape, self.root, self._inverse_root = roots**2, roots, 1 / roots
         else:
             self.root, self._inverse_root = axes * roots @ axes.T, axes / roots @ axes.T
             self.shape = self.root @ self.root
         # Only the product of step and shape matters, so neither may drift out of range.
-        self.step = float(np.clip(self.step, 1e-30 / roots.max(), 1e30 / roots.max()))
+        self.step = min(max(self.step, 1e-30 / largest), 1e30 / largest)

@@ -314,13 +314,15 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         self._meet(objective)
         origin: dict[str, Any] = {
             "direction": self.direction,
+            "optimizer": type(self).__name__,
             "seed": draw_seed(self.random_state),
             "max_evals": self.max_evals and int(self.max_evals),
         }
         self._journal: Journal | None = None
         if self.journal is not None:
             self._journal = Journal(self.journal, self.space_, origin, self.warm_start)
-            origin = self._journal.header
+            stored = self._journal.header
+            origin = stored if stored["optimizer"] == origin["optimizer"] else origin
         self._seed = (
             int(self.random_state) if isinstance(self.random_state, Integral) else origin["seed"]
         )

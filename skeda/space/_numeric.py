@@ -87,28 +87,35 @@ class Real(_Bounded):
         self.counts = np.where(self._constant, 1, np.inf)
         self.cardinalities = self._constant.astype(np.int64)
         self._start, self._end = self._scale(self.low), self._scale(self.high)
+        self._width, self._has_constant = self._end - self._start, bool(self._constant.any())
+        self._divisor = np.where(self._width > 0, self._width, 1)
 
     def _scale(self, values: Array) -> Array:
         # Halved, so that the width of the widest box is finite.
-        return (np.log(values) if self.log else values) / 2
+        return (np.log(values) if self.log else values) * 0.5
 
     def from_unit(self, unit: Array) -> Array:
-        scaled = 2 * np.minimum(self._start + unit * (self._end - self._start), self._end)
-        values = np.clip(np.exp(scaled) if self.log else scaled, self.low, self.high)
-        values = np.where(unit >= 1, self.high, np.where(unit <= 0, self.low, values))
-        return np.where(self._constant, 0.0, values)
+        values = np.minimum(self._start + unit * self._width, self._end)
+        values *= 2
+        if self.log:
+            values = np.where(unit <= 0, self.low, np.exp(values).clip(self.low, self.high))
+        np.copyto(values, self.high, where=unit >= 1)
+        np.maximum(values, self.low, out=values)
+        return np.where(self._constant, 0.0, values) if self._has_constant else values
 
     def to_unit(self, rows: Array) -> Array:
-        width = self._end - self._start
-        offset = self._scale(self.write(rows)) - self._start
-        return np.clip(offset / np.where(width > 0, width, 1), 0, 1)
+        unit = self._scale(self.write(rows) if self._has_constant else rows) - self._start
+        unit /= self._divisor
+        return np.minimum(unit, 1, out=unit)
 
     def read(self, values: Array) -> tuple[Array, Array]:
         inside, valid = clip_roundings(as_numbers(values).astype(float), self.low, self.high)
         return np.where(self._constant, 0.0, inside), valid
 
     def write(self, rows: Array) -> Array:
-        return np.where(self._constant, self.low, rows)
+        return (
+            np.where(self._constant, self.low, rows) if self._has_constant else rows.astype(float)
+        )
 
 
 class Integer(_Bounded):

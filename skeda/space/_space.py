@@ -80,6 +80,7 @@ class Space:
             for column in range(self.n_columns)[block.columns]
         }
         self._coded = self.cardinalities > 0
+        self._has_codes = bool(self._coded.any())
         self.is_coded = bool(self._coded.all())
         self._equally_likely = (
             self.is_coded and not np.ptp(self.cardinalities) and all(v.uniform for v in variables)
@@ -181,7 +182,7 @@ class Space:
 
     def decode_rows(self, X: Array) -> Array:
         """Return the rows of an encoded matrix, in a new array."""
-        if X.dtype.kind == "f":
+        if X.dtype.kind == "f" and self._has_codes:
             X = np.where(self._coded, np.rint(X), X)
         rows = np.minimum(np.maximum(X, 0), self._upper)
         if not self.is_coded:
@@ -208,8 +209,11 @@ class Space:
 
     def _convert(self, method: str, X: Array, columns: Array) -> Array:
         """Apply a method of the variables to the chosen columns, and copy the others."""
+        blocks = self.layout.blocks
+        if len(blocks) == 1 and columns.all():
+            return getattr(blocks[0].variable, method)(X)
         result = X.astype(float)
-        for _, variable, where in self.layout.blocks:
+        for _, variable, where in blocks:
             chosen = columns[where]
             if chosen.all():
                 result[:, where] = getattr(variable, method)(X[:, where])

@@ -181,4 +181,5 @@ class AutoEDA(BaseOptimizer):
         return {"max_evals": max(2000, size)}
 
     def _cache_bytes(self) -> int:
-        return self._search.seen.n_bytes
+        search = self._search
+        return search.cache_bytes if isinstance(search, RealSearch) else search.seen.n_bytes

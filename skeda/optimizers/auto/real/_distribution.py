@@ -84,13 +84,12 @@ class Distribution:
         gaussian.update(X, weights)
         # Integers keep a spread, so that they do not freeze. Nothing grows wider than the box.
         std, least = gaussian.std, columns.cells * min(0.2, n_effective / len(columns.ordered))
-        gaussian.scales = gaussian.scales * (np.clip(std, least, 0.5) / std)
+        gaussian.scales = gaussian.scales * (np.minimum(np.maximum(std, least), 0.5) / std)
 
     def _penalised(self, X: Array, values: Array) -> Array:
         """Charge for distance outside the box, in units of the spread of points and of values."""
         outside = X - X.clip(0, 1)
-        finite = np.sort(values[is_ordinary(values)]) / 4
-        if not outside.any() or len(finite) < 2:
+        if not outside.any() or len(finite := np.sort(values[is_ordinary(values)]) / 4) < 2:
             return values
         spread = (
             finite[(3 * len(finite)) // 4] - finite[len(finite) // 4]

@@ -12,6 +12,7 @@ from skeda.optimizers.auto.real._distribution import Columns
 
 # Fitting costs the cube of this.
 MAX_TERMS = 260
+MAX_DIMENSION = 64
 
 
 class Quadratic:
@@ -23,7 +24,7 @@ class Quadratic:
         self._code_of = np.concatenate([[], *(np.arange(1, k) for k in columns.sizes)])
         linear = 1 + d + len(self._code_of)
         self._forms = [n for n in (linear, linear + d, linear + d * (d + 1) // 2) if n <= MAX_TERMS]
-        self.is_affordable = len(self._forms) > 1 and d > 0
+        self.is_affordable = len(self._forms) > 1 and 0 < d <= MAX_DIMENSION
         # The squares come first, so that each form is the start of the next.
         pairs = np.triu_indices(d if len(self._forms) == 3 else 0, 1)
         self._pairs = [np.concatenate([np.arange(d), side]) for side in pairs]
@@ -33,6 +34,10 @@ class Quadratic:
     @property
     def is_fitted(self) -> bool:
         return self._coefficients is not None
+
+    @property
+    def n_bytes(self) -> int:
+        return self._points.nbytes + self._values.nbytes
 
     def add(self, genotypes: Array, values: Array) -> None:
         order = np.argsort(values, kind="stable")  # the best stay longest
@@ -45,10 +50,16 @@ class Quadratic:
         self._coefficients = None
 
     def _features(self, genotypes: Array, n_terms: int) -> Array:
-        Z = self._frame.whiten(genotypes[:, self._columns.ordered])
-        left, right = (side[: n_terms - self._forms[0]] for side in self._pairs)
-        choices = genotypes[:, self._choice_of] == self._code_of
-        return np.hstack([Z, np.ones((len(Z), 1)), choices, Z[:, left] * Z[:, right]])
+        """Return a row for each term and a column for each point."""
+        d, linear = len(self._columns.ordered), self._forms[0]
+        features = np.empty((n_terms, len(genotypes)))
+        features[:d] = self._frame.whiten(genotypes[:, self._columns.ordered]).T
+        features[d] = 1
+        if len(self._code_of):
+            features[d + 1 : linear] = (genotypes[:, self._choice_of] == self._code_of).T
+        left, right = (features.take(side[: n_terms - linear], axis=0) for side in self._pairs)
+        np.multiply(left, right, out=features[linear:])
+        return features
 
     def fit(self, gaussian: Adaptation, n_recent: int) -> float:
         """Fit, and return Kendall's τ between the model and the latest values; -1 if it cannot."""
@@ -59,27 +70,28 @@ class Quadratic:
             return -1
         best = np.argsort(-self._values)[: max(int(1.1 * n_terms) + 1, int(0.75 * n))]
         halves = self._values / 2
-        self._top, self._range = halves[best[0]], halves[best[0]] - halves[best[-1]]
-        if not self._range:
+        top, spread = halves[best[0]], halves[best[0]] - halves[best[-1]]
+        if not spread:
             return -1
         self._frame = copy.copy(gaussian)
         features, weights = self._features(self._points, n_terms), np.linspace(20, 1, len(best))
-        A = features[best] * weights[:, None]
-        normal = A.T @ A
+        A = features.take(best, axis=1)
+        A *= weights
+        normal = A @ A.T
         normal.flat[:: n_terms + 1] = normal.diagonal() * (1 + 1e-13) + 1e-100
-        target = (halves[best] - self._top) / self._range * weights
-        _, coefficients, failed = lapack.dposv(normal, target @ A, overwrite_a=True)
+        target = (halves[best] - top) / spread * weights
+        _, coefficients, failed = lapack.dposv(normal, A @ target, overwrite_a=True)
         if failed or not np.isfinite(coefficients).all():
             return -1
         self._coefficients = coefficients
-        predicted, true = features[-n_recent:] @ coefficients, halves[-n_recent:]
+        predicted, true = coefficients @ features[:, -n_recent:], halves[-n_recent:]
         agreement = np.sign(predicted[:, None] - predicted) * np.sign(true[:, None] - true)
         return float(agreement.sum() / (len(true) * (len(true) - 1)))
 
     def predict(self, genotypes: Array) -> Array:
         """Return the model's values, on a scale of its own."""
         assert self._coefficients is not None
-        return self._features(genotypes, len(self._coefficients)) @ self._coefficients
+        return self._coefficients @ self._features(genotypes, len(self._coefficients))
 
     def summit(self) -> Array:
         """Return the ordered columns at the model's maximum, or a long step up if it has none."""

@@ -19,7 +19,7 @@ class Run:
     def __init__(self, columns: Columns, start: Array, std: float, size: int) -> None:
         self._columns, self.size = columns, size
         self._distribution = Distribution(columns, start, std)
-        self._quadratic = Quadratic(columns)
+        self.quadratic = Quadratic(columns)
         self._n_needed = size
         #: Generations to go without the surrogate, and how often in a row it was useless.
         self._pause = self._n_useless = 0
@@ -52,7 +52,7 @@ class Run:
         return genotypes[:n], points[:n]
 
     def _draw(self, n: int, rng: np.random.Generator, inject: bool) -> tuple[Array, Array]:
-        columns, quadratic = self._columns, self._quadratic
+        columns, quadratic = self._columns, self.quadratic
         genotypes = self._distribution.sample(n, rng)
         if not quadratic.is_fitted:
             return genotypes, columns.points(genotypes)
@@ -66,7 +66,7 @@ class Run:
         self, genotypes: Array, X: Array, values: Array, record: float, rng: np.random.Generator
     ) -> None:
         """Take results, where failures are -inf. `record` is the best value of all runs."""
-        repaired, quadratic = self._columns.genotypes(X), self._quadratic
+        repaired, quadratic = self._columns.genotypes(X), self.quadratic
         self._results.append((genotypes, repaired, values))
         self._n_results += len(values)
         if quadratic.is_affordable:
@@ -104,11 +104,11 @@ class Run:
         self._n_needed = max(fewest, self._n_needed // 2) if trusted else self.size
         if self._pause:
             self._pause -= 1
-        elif self._quadratic.is_fitted:
-            self._n_useless = self._n_useless + 1 if tau < 0.5 else 0
-            self._pause = min(max(0, self._n_useless - 2), 8)
+        elif self.quadratic.is_fitted:
+            self._n_useless = self._n_useless + 1 if tau < 0.65 else 0
+            self._pause = min(max(0, self._n_useless - 3) * 2, 12)
         if self._pause:
-            self._quadratic.forget()
+            self.quadratic.forget()
         self._candidates, self._results, self._n_results = None, [], 0
 
     def _judge(self, values: Array, record: float) -> None:

@@ -52,7 +52,7 @@ class RealSearch:
         if last is None or self._best is None:
             start = anywhere if self._best is None else self._best
             return "first", Run(columns, start, 0.2, size)
-        gap = self._record - last.best
+        gap = self._record - float(last.best)
         if self._kind in ("small", "large") and 1e-9 * abs(self._record) < gap < np.inf:
             self._margin = min(self._margin or np.inf, 1e-3 * gap)
         self._peaks[self._kind] = max(self._peaks[self._kind], float(last.best))
@@ -75,6 +75,13 @@ class RealSearch:
         self._n_large += 1
         factor = 4 * 2 ** ((self._n_large - 1) % 6)
         return kind, Run(columns, anywhere, 0.2, int(size * factor))
+
+    @property
+    def cache_bytes(self) -> int:
+        """The digests of points, and the surrogate's results, of which it keeps at most 520."""
+        return self.seen.n_bytes + (
+            self._stage.quadratic.n_bytes if isinstance(self._stage, Run) else 0
+        )
 
     def natural_size(self, rng: np.random.Generator) -> int:
         return self._current(rng).natural_size()
