@@ -9,9 +9,9 @@ from scipy.optimize import rosen
 from scipy.stats import ortho_group
 from sklearn.utils import check_scalar
 
-from skeda import space
 from skeda._typing import Array
 from skeda.problems._base import Problem
+from skeda.space import Real as RealVariable
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -21,7 +21,7 @@ class _Continuous(Problem):
     direction = "minimize"
 
     def _build(self, rng: np.random.Generator) -> None:
-        self.space = space.Real(-5, 5, self.n)
+        self.space = RealVariable(-5, 5, self.n)
         self._origin = rng.uniform(-3, 3, self.n) * bool(self.shift)
         self.terms: list[tuple[int, ...]] = [(i,) for i in range(self.n)]
 
