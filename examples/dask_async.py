@@ -44,5 +44,5 @@ if __name__ == "__main__":
                 submit(1)
         use = busy / N_WORKERS / (time.perf_counter() - start)
     print(
-        f"best {optimizer.best_value_:.3g} after {optimizer.n_evals_}; the workers were {use:.0%} busy"
+        f"best {optimizer.best_value_:.3g} after {optimizer.n_evals_}; {use:.0%} busy"
     )

@@ -26,5 +26,5 @@ for _ in range(20):
     )
     optimizer.tell(point, float(run.stdout) if run.returncode == 0 else float("nan"))
 print(
-    f"{optimizer.n_evals_} results so far; the best is {optimizer.best_value_:.6f} at {optimizer.best_x_}"
+    f"{optimizer.n_evals_} results; best {optimizer.best_value_:.6f} at {optimizer.best_x_}"
 )

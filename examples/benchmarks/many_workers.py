@@ -44,6 +44,7 @@ if __name__ == "__main__":
             for name, wait in (("batches", True), ("futures", False)):
                 time, n_evals, use = simulate(problem, n_workers, wait, 0)
                 print(
-                    f"{type(problem).__name__}, {n_workers} workers, {name}: time {time:.0f}, {n_evals:,} evaluations, {use:.0%} busy",
+                    f"{type(problem).__name__}, {n_workers} workers, {name}: "
+ f"time {time:.0f}, {n_evals:,} evaluations, {use:.0%} busy",
                     flush=True,
                 )

@@ -28,6 +28,8 @@ class Learner:
         self.n_agreeing = 0
         #: How often a wrong set was too large, or an evaluation failed.
         self.n_setbacks = 0
+        #: How many monomials have more than three variables.
+        self.n_high_order = 0
         self.probe_size = 4.0
         self._single_precision = True
         self._singles = self.model.changes.tolist()
@@ -124,6 +126,7 @@ class Learner:
     def add(self, monomial: Monomial, value: float) -> None:
         model = self.model
         model.measure(monomial, value)
+        self.n_high_order += len(monomial) > 3
         self.n_agreeing = 0
         if len(monomial) == MAX_ORDER or len(self._guesses[len(monomial) + 1]) > MAX_MONOMIALS:
             return

@@ -32,9 +32,12 @@ class Modelling:
             return 0
         if learner.holds:
             return 4 if self._solved_with != len(learner.model.rows) else 0.02
-        # A sparse function costs about n log n. Past that, the model is a side bet.
+        # A sparse function costs about n log n. Past that, the model is worth finishing only if
+        # its order is low: otherwise there may be no end to it, as in a hierarchy.
         n = len(learner.model.changes)
-        return 8 if self.n_spent < 1500 + 2.2 * n * np.log2(n + 2) else 0.3
+        if self.n_spent < 1500 + 2.2 * n * np.log2(n + 2):
+            return 8
+        return 3 if learner.n_high_order < 0.1 * (len(learner.model.rows) - n) else 0.15
 
     def next_task(self, rng: np.random.Generator) -> Task | None:
         learner, model = self.learner, self.learner.model
