@@ -43,6 +43,4 @@ if __name__ == "__main__":
             if not optimizer.should_stop() and optimizer.n_evals_ + len(points) < BUDGET:
                 submit(1)
         use = busy / N_WORKERS / (time.perf_counter() - start)
-    print(
-        f"best {optimizer.best_value_:.3g} after {optimizer.n_evals_}; {use:.0%} busy"
-    )
+    print(f"best {optimizer.best_value_:.3g} after {optimizer.n_evals_}; {use:.0%} busy")

@@ -25,6 +25,4 @@ for _ in range(20):
         check=False,
     )
     optimizer.tell(point, float(run.stdout) if run.returncode == 0 else float("nan"))
-print(
-    f"{optimizer.n_evals_} results; best {optimizer.best_value_:.6f} at {optimizer.best_x_}"
-)
+print(f"{optimizer.n_evals_} results; best {optimizer.best_value_:.6f} at {optimizer.best_x_}")

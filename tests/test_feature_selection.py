@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -94,3 +95,10 @@ def test_failures_are_passed_over():
         assert selector(ByColumn()).fit([[13, 1, 2]] * 4).support_.tolist() == [False, True, True]
     with pytest.raises(ValueError, match="unlucky"):
         selector(ByColumn()).fit([[13]] * 4)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+def test_missing_values_for_a_pipeline_that_imputes(wrap):
+    holed = wrap(np.where(np.eye(120, 12), np.nan, X))
+    fitted = selector(make_pipeline(SimpleImputer(), Ridge()), max_evals=9).fit(holed, y)
+    assert fitted.transform(holed).shape == (120, fitted.n_features_)

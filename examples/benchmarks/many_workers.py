@@ -45,6 +45,6 @@ if __name__ == "__main__":
                 time, n_evals, use = simulate(problem, n_workers, wait, 0)
                 print(
                     f"{type(problem).__name__}, {n_workers} workers, {name}: "
- f"time {time:.0f}, {n_evals:,} evaluations, {use:.0%} busy",
+                    f"time {time:.0f}, {n_evals:,} evaluations, {use:.0%} busy",
                     flush=True,
                 )

@@ -22,11 +22,13 @@ from skeda._typing import Array, Objective, Seed
 from skeda.journal._file import Journal
 from skeda.optimizers._constraints import check_constraints, scores_of
 from skeda.optimizers._evaluation import Batch
-from skeda.optimizers._fitting import Fitting, replay
+from skeda.optimizers._fitting import Fitting
 from skeda.optimizers._history import History
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
-from skeda.optimizers._settings import differ, settings_of, snapshot_space
+from skeda.optimizers._replay import replay
+from skeda.optimizers._settings import checked_settings, differ, settings_of, snapshot_space
+from skeda.optimizers._stopping import evals_left, stop_reason
 from skeda.optimizers._values import read_results
 from skeda.space import Space
 
@@ -237,11 +239,11 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
 
     def should_stop(self) -> bool:
         """Tell whether a stopping rule holds, and name it in `stop_reason_`. This is advice."""
-        if not self.__sklearn_is_fitted__() and self.journal is None:
+        if not self.__sklearn_is_fitted__() and (self.journal is None or self.space is None):
             return False
         with self._transaction():
             self._prepare_call()
-        self.stop_reason_: str | None = self._stop_reason()
+        self.stop_reason_: str | None = stop_reason(self)
         return self.stop_reason_ is not None
 
     @property
@@ -297,7 +299,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         self.best_value_ = self._best_score = math.nan
         self.feasible_ = False
         self.stop_reason_ = None
-        self._settings = settings_of(self)
+        self._settings: dict[str, Any] = settings_of(self)
         self._space_snapshot = snapshot_space(space)
         self._sign = 1.0 if self.direction == "maximize" else -1.0
         self._started_at = time.time()
@@ -335,7 +337,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
 
     def _prepare_call(self) -> None:
         if self.__sklearn_is_fitted__():
-            self._check_settings()
+            self._settings = checked_settings(self, self._settings)
         else:
             self._validate_params()
             self._reset(self.space)
@@ -343,7 +345,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     def _prepare_fit(self, objective: Objective, x0: Any) -> None:
         space = getattr(objective, "space", None) if self.space is None else self.space
         if self.warm_start and self.__sklearn_is_fitted__():
-            self._check_settings()
+            self._settings = checked_settings(self, self._settings)
             if space is not None and differ(self._space_snapshot, snapshot_space(space)):
                 raise ValueError("The objective's space is not that of the run so far.")
             self._started_at = time.time()
@@ -365,23 +367,10 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
             self._given_starts = self._given_starts.union(new)
             self._starting_rows = np.concatenate([self._starting_rows, rows[list(new.values())]])
 
-    def _check_settings(self) -> None:
-        settings = settings_of(self)
-        if not differ(self._settings, settings):
-            return
-        for name in sorted(settings.keys() - self._adjustable):
-            if differ(self._settings[name], settings[name]):
-                raise ValueError(
-                    f"{name!r} has changed since this run began, and only stopping rules and the "
-                    "way of evaluating may. Set it back to go on, or start afresh with a clone."
-                )
-        self._validate_params()
-        self._settings = settings
-
     # Bookkeeping
 
     def _natural_size(self) -> int:
-        return int(min(self._batch_size(), self._evals_left() or math.inf))
+        return int(min(self._batch_size(), evals_left(self) or math.inf))
 
     def _ask_rows(self, n: int) -> Array:
         return self.space_.decode_rows(self._propose(int(n))) if n else self._starting_rows[:0]
@@ -421,34 +410,3 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         if len(self._unclosed) >= max(20, self.n_evals_ // 50):
             self._close_generation(self._unclosed)
             self._unclosed = np.zeros(0)
-
-    def _limits(self) -> dict[str, Any]:
-        limits = {n: getattr(self, n) for n in ("max_evals", "max_iter", "max_time", "patience")}
-        return {n: v for n, v in limits.items() if v is not None} or self._default_limits()
-
-    def _evals_left(self) -> int | None:
-        max_evals = self._limits().get("max_evals")
-        return None if max_evals is None else max(0, max_evals - self.n_evals_)
-
-    def _spent_budget(self) -> str | None:
-        if self._evals_left() == 0:
-            return "max_evals"
-        if self.max_time is not None and time.time() >= self._started_at + self.max_time:
-            return "max_time"
-        return None
-
-    def _stop_reason(self) -> str | None:
-        if (
-            self.target is not None
-            and self.feasible_
-            and self._sign * self.best_value_ >= self._sign * self.target
-        ):
-            return "target"
-        limits, last_closed = self._limits(), len(self._history) - 1
-        if reason := self._spent_budget() or self._own_stop_reason():
-            return reason
-        if last_closed >= limits.get("max_iter", math.inf):
-            return "max_iter"
-        if last_closed - self._improved_in >= limits.get("patience", math.inf):
-            return "patience"
-        return None

@@ -42,7 +42,7 @@ class BOA(EDA):
 
     def _ideal_population_size(self) -> float:
         # The supply of a block of four falls as K^4 (eq. 2). Past K = 4 that is out of reach.
-        letters = max(1, self._alphabet_size() / 2)
+        letters = self._alphabet_factor()
         return 120 * self.space_.n_columns * min(letters**4, max(16, letters))
 
 
@@ -83,7 +83,7 @@ class HBOA(EDA):
         return RestrictedTournament()
 
     def _ideal_population_size(self) -> float:
-        return 50 * self.space_.n_columns * max(1, self._alphabet_size() / 2)
+        return 50 * self.space_.n_columns * self._alphabet_factor()
 
 
 @dataclass(eq=False, repr=False)
@@ -116,7 +116,7 @@ class MIMIC(EDA):
         return ReplaceWorst(0.5)
 
     def _ideal_population_size(self) -> float:
-        return 50 * self.space_.n_columns * max(1, self._alphabet_size() / 2)
+        return 50 * self.space_.n_columns * self._alphabet_factor()
 
 
 @dataclass(eq=False, repr=False)
@@ -149,4 +149,4 @@ class COMIT(EDA):
         return ChowLiuTree()
 
     def _ideal_population_size(self) -> float:
-        return 20 * self.space_.n_columns * max(1, self._alphabet_size() / 2)
+        return 20 * self.space_.n_columns * self._alphabet_factor()

@@ -111,16 +111,16 @@ class EDA(BaseOptimizer):
     def _ideal_population_size(self) -> float:
         """Return the size for an unlimited budget. Drift asks for about √n ln n."""
         n = self.space_.n_columns
-        return max(50, 5 * math.sqrt(n) * math.log(n + 1)) * max(1, self._alphabet_size() / 2)
+        return max(50, 5 * math.sqrt(n) * math.log(n + 1)) * self._alphabet_factor()
 
     def _fewest_generations(self) -> float:
         """Return how many populations a budget must pay for: eq. 5 of the BOA paper is 2 √n."""
         return max(10, 2 * math.sqrt(self.space_.n_columns)) * (1 if self.space_.is_coded else 2)
 
-    def _alphabet_size(self) -> float:
-        """Return the typical number of values of a column, where a real counts as 4."""
+    def _alphabet_factor(self) -> float:
+        """Return the typical number of values of a column over a bit's, where a real has 4."""
         cardinalities = self.space_.cardinalities
-        return float(np.sqrt(np.mean(np.where(cardinalities, cardinalities, 4.0) ** 2)))
+        return max(1, math.sqrt(np.mean(np.where(cardinalities, cardinalities, 4.0) ** 2)) / 2)
 
     @property
     def population_(self) -> Any:

@@ -5,6 +5,8 @@ import time
 from datetime import timedelta
 from typing import Any
 
+from skeda.optimizers._stopping import limits_of
+
 REFRESH_SECONDS = 0.2
 BAR_WIDTH = 20
 
@@ -24,7 +26,7 @@ class ProgressBar:
 
     def show(self, last: bool = False) -> None:
         elapsed, optimizer = time.monotonic() - self._started, self._optimizer
-        self._shown, n_evals, limits = elapsed, optimizer.n_evals_, optimizer._limits()
+        self._shown, n_evals, limits = elapsed, optimizer.n_evals_, limits_of(optimizer)
         # The share that this call has done of what it had left, by whichever limit is nearest.
         spans = [
             (n_evals - self._first[0], limits.get("max_evals", float("inf")) - self._first[0]),

@@ -21,6 +21,21 @@ def settings_of(estimator: Any) -> dict[str, Any]:
     }
 
 
+def checked_settings(optimizer: Any, earlier: dict[str, Any]) -> dict[str, Any]:
+    """Return the present settings, or raise if one has changed that may not."""
+    settings = settings_of(optimizer)
+    if not differ(earlier, settings):
+        return earlier
+    for name in sorted(settings.keys() - optimizer._adjustable):
+        if differ(earlier[name], settings[name]):
+            raise ValueError(
+                f"{name!r} has changed since this run began, and only stopping rules and the way "
+                "of evaluating may. Set it back to go on, or start afresh with a clone."
+            )
+    optimizer._validate_params()
+    return settings
+
+
 def _snapshot(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value

@@ -44,3 +44,8 @@ def test_data_handed_to_an_optimizer_names_the_right_tools():
         UMDA(Binary(3)).fit([[0, 1, 1]], [1])
     with pytest.raises(ValueError, match="seeds"):
         GridSearchCV(Benchmark(UMDA(), OneMax(3)), {}).fit(np.ones((10, 2)))
+
+
+def test_the_scale_of_a_list_obeys_error_score():
+    umda = UMDA([(0, 1)], max_evals=50, error_score=np.nan)
+    assert Benchmark(umda, [lambda x: x[0] if x[0] > 0.2 else 1 / 0, sum]).score([1]) > 1

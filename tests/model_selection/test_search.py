@@ -182,3 +182,10 @@ def test_the_optimizers_own_target_ends_the_search():
         X
     )
     assert len(fitted.cv_results_["params"]) < 20 and fitted.best_score_ >= -0.5
+
+
+def test_an_unbounded_distribution_runs_out_of_values():
+    fitted = search(Scored(), {"a": stats.geom(0.9)}, n_iter=30).set_params(optimizer__n_initial=3)
+    assert sorted(fitted.fit(X).cv_results_["param_a"]) == list(
+        range(1, int(stats.geom(0.9).ppf(1 - 1e-12)) + 1)
+    )

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from skeda._sklearn import api_checks
 from skeda.models import (
+    AdaptiveGaussian,
     BayesianNetwork,
     ChowLiuTree,
     DecisionGraphNetwork,
@@ -42,6 +43,7 @@ REAL = [
     Marginals(),
     Histogram(8),
     Gaussian(),
+    AdaptiveGaussian(),
     Factorized([(1, 0)]),
     Factorized([(1, 0)], real="histogram"),
     MovingMarginals(learning_rate=0.9),

@@ -244,3 +244,25 @@ def test_nested_defaults_do_not_leak():
 def test_validation_stays_on_inside_the_objective():
     with pytest.raises(ValueError, match="alpha"):
         make().fit(lambda x: Ridge(alpha=-1).fit([[0], [1]], [0, 1]))
+
+
+def test_a_repeated_starting_point_is_evaluated_once():
+    x0 = np.zeros((40, 30))
+    assert outcome(make().fit(np.sum, x0=x0)) == outcome(make().fit(np.sum, x0=x0[0]))
+
+
+def test_nan_among_choices_is_no_change():
+    optimizer = UMDA({"e": np.array([np.nan, 1.0])})
+    assert optimizer.tell(optimizer.ask(2), [1, 2]).n_evals_ == 2
+
+
+def test_an_error_that_cannot_be_unpickled_keeps_its_text():
+    class TwoArguments(Exception):
+        def __init__(self, code, reason):
+            super().__init__(f"{code}: {reason}")
+
+    def objective(x):
+        raise TwoArguments(7, "no licence")
+
+    with pytest.raises(RuntimeError, match="7: no licence"):
+        make(n_jobs=2).fit(objective)

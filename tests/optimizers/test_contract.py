@@ -42,6 +42,7 @@ OPTIMIZERS = [
     RandomSearch(),
     UMDA(),
     BOA(),
+    AutoEDA(),
     AutoEDA(method="discrete"),
     AutoEDA(method="gaussian"),
     AutoEDA(method="gaussian", batch_size=16, noisy=False),

@@ -184,3 +184,23 @@ def test_bad_spaces(build, message):
 def test_bad_points(space, points, message):
     with pytest.raises(ValueError, match=message):
         Space(space).encode(points)
+
+
+def test_alternatives_keep_equal_numbers_of_different_types_apart():
+    space = Space([{"m": stats.randint(1, 3)}, {"m": [1.0, True]}, {"m": [2]}])
+    assert repr(space.decode(space.all_points())) == repr([{"m": m} for m in (1, 2, 1.0, True)])
+
+
+def test_rounded_choices_and_ends_of_distributions():
+    space = Space(
+        {"c": [1 / 3, 0.1], "lr": stats.loguniform(1e-4, 0.1), "u": stats.uniform(0.7, 0.1)}
+    )
+    told = [{"c": c, "lr": np.float32(0.1), "u": 0.8} for c in (0.3333, np.float32(0.1))]
+    assert [(p["c"], p["lr"]) for p in space.write(space.read(told))] == [(1 / 3, 0.1), (0.1, 0.1)]
+
+
+def test_a_frame_that_has_lost_a_choices_type_is_refused():
+    space, points = Space({"m": [1, 1.0, 0.5]}), [{"m": 1}, {"m": 0.5}]
+    with pytest.raises(ValueError, match="dtype=object"):
+        space.encode(pd.DataFrame(points))
+    assert space.encode(pd.DataFrame(points, dtype=object)).tolist() == [[0], [2]]

@@ -20,6 +20,8 @@ MAX_MONOMIALS = 2**16
 
 
 class Learner:
+    """Hands out the tasks that improve its `model`."""
+
     def __init__(self, base: Array, value: float, sizes: Array) -> None:
         self.model = Polynomial(base, value, sizes)
         #: How many points may be out at once.

@@ -14,6 +14,8 @@ ANNEALING_WORK = 3e8
 
 
 class Modelling:
+    """Gives the learner its turns, and has the model's maximum evaluated from time to time."""
+
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         self.n_spent = 0
@@ -25,7 +27,7 @@ class Modelling:
 
     @property
     def weight(self) -> float:
-        """Return its claim on the budget, where the pyramid and mutation together have 1."""
+        """Return its claim on the budget, where the pyramid's is 1."""
         learner = self.learner
         hopeless = learner.n_setbacks > 8 + len(learner.model.rows) / 10
         if self.is_dense or hopeless or len(learner.model.rows) > MAX_MONOMIALS:

@@ -58,6 +58,8 @@ class Level:
 
 
 class Pyramid:
+    """The levels, which all ascents share."""
+
     def __init__(self, sizes: Array) -> None:
         self.sizes = sizes
         self.levels: list[Level] = []

@@ -39,6 +39,8 @@ class Columns:
 
 
 class Distribution:
+    """`top_rate` bounds how far one generation moves the frequencies of choices."""
+
     def __init__(self, columns: Columns, start: Array, std: float, top_rate: float = 0.6) -> None:
         self.columns, self._top_rate = columns, top_rate
         self.gaussian = Adaptation(start[columns.ordered], std)

@@ -27,7 +27,7 @@ class Run:
         self._results: list[tuple[Array, Array, Array]] = []
         self._n_results = self._n_generations = 0
         self._window = 10 + 30 * columns.space.n_columns // size
-        self._recent: deque[tuple[float, float]] = deque(maxlen=self._window)
+        self._medians: deque[float] = deque(maxlen=self._window)
         self.best, self._improved_in = -np.inf, 0
         self._best_median = -np.inf
         self.is_finished = False
@@ -88,7 +88,7 @@ class Run:
                 np.concatenate([genotypes, unseen]), repaired, quadratic.predict(repaired)
             )
         else:
-            self._n_needed = min(self.size, self._n_results + self._n_results)
+            self._n_needed = min(self.size, 2 * self._n_results)
             return
         # A batch larger than the surrogate needed pays for generations on the surrogate alone.
         if trusted and len(values) >= self.size:
@@ -119,14 +119,14 @@ class Run:
         if top > self.best or median > self._best_median:
             self._improved_in = self._n_generations
         self.best, self._best_median = max(self.best, top), max(self._best_median, median)
-        self._recent.append((top, median))
+        self._medians.append(median)
         gaussian, real = self._distribution.gaussian, self._columns.cells == 0
         collapsed = real.any() and gaussian.std[real].max() < 1e-15
         stalled = self._n_generations - self._improved_in > 2 * self._window
         spread = np.inf
-        if len(self._recent) >= min(self._window, 10):
-            recent = list(self._recent)[-max(10, self._window // 3) :]
-            spread = self.best - min(median for _, median in recent)
+        if len(self._medians) >= min(self._window, 10):
+            recent = list(self._medians)[-max(10, self._window // 3) :]
+            spread = self.best - min(recent)
         flat = not spread > 1e-12 * abs(self.best)
         behind = not is_infeasible(self.best) and record - self.best > 5 * spread
         self.is_finished = bool(collapsed or stalled or flat or behind or gaussian.condition > 1e14)
