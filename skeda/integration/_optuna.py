@@ -14,6 +14,7 @@ from sklearn.base import clone
 from skeda._random import as_generator
 from skeda.optimizers.screened._optimizer import ScreenedEDA
 from skeda.space import Categorical, Integer, Real
+from skeda.space._numeric import MAX_INTEGER
 
 FINISHED = (TrialState.COMPLETE, TrialState.FAIL, TrialState.PRUNED)
 
@@ -41,6 +42,8 @@ class EDASampler(BaseSampler):  # type: ignore[misc]
 
     def __init__(self, seed: int | None = None, *, optimizer: Any = None) -> None:
         self._template = ScreenedEDA() if optimizer is None else optimizer
+        if self._template.journal is not None:
+            raise ValueError("Optuna stores the trials itself: give the optimizer no journal.")
         self._rng = as_generator(seed)
         self._random = RandomSampler(seed)
         self._lock = threading.Lock()
@@ -63,7 +66,7 @@ class EDASampler(BaseSampler):  # type: ignore[misc]
         with self._lock:
             if study.study_name != self._study_name:
                 self._study_name, self._shared = study.study_name, IntersectionSearchSpace()
-            return {n: d for n, d in self._shared.calculate(study).items() if not d.single()}
+            return {n: d for n, d in self._shared.calculate(study).items() if _is_searchable(d)}
 
     def sample_independent(
         self, study: Any, trial: Any, param_name: str, param_distribution: Any
@@ -109,6 +112,12 @@ class EDASampler(BaseSampler):  # type: ignore[misc]
                 )
                 values.append(trial.value if trial.state == TrialState.COMPLETE else np.nan)
         self._optimizer.tell(points, values)
+
+
+def _is_searchable(distribution: Any) -> bool:
+    is_integer = isinstance(distribution, IntDistribution)
+    too_wide = is_integer and max(-distribution.low, distribution.high) > MAX_INTEGER / 2
+    return not distribution.single() and not too_wide
 
 
 def _is_stepped(distribution: Any) -> bool:

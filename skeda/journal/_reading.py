@@ -87,4 +87,4 @@ def _as_data(description: str) -> Any:
     try:
         return ast.literal_eval(description)
     except (ValueError, SyntaxError):
-        return description
+        return float(description) if description in ("inf", "-inf", "nan") else description

@@ -95,12 +95,13 @@ class Adaptation:
         else:
             self.shape = fading * self.shape + c_one * np.outer(path, path) + weighted @ Y  # eq. 47
         self._staleness += (c_one + c_many) * d
-        if self.diagonal or self._staleness > 1:
+        # The bound on negative weights assumes a fresh root, which matters most in few variables.
+        if self.diagonal or d < 8 or self._staleness > 1 or self.shape.diagonal().min() <= 0:
             self._decompose()
 
     def _decompose(self) -> None:
         variances, axes = (self.shape, None) if self.diagonal else np.linalg.eigh(self.shape)
-        roots = np.sqrt(np.maximum(variances, 1e-15 * variances.max()))
+        roots = np.sqrt(np.maximum(variances, 1e-15 * np.abs(variances).max() + 1e-300))
         largest = float(roots.max())
         self.condition, self._staleness = float(largest / roots.min()) ** 2, 0.0
         if axes is None:

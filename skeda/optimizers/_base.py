@@ -20,7 +20,7 @@ from skeda._random import draw_seed
 from skeda._sklearn import CallbackSupportMixin, Constraints, Estimator
 from skeda._typing import Array, Objective, Seed
 from skeda.journal._file import Journal
-from skeda.optimizers._constraints import check_constraints, scores_of
+from skeda.optimizers._constraints import check_constraints, check_same_constraints, scores_of
 from skeda.optimizers._evaluation import Batch
 from skeda.optimizers._fitting import Fitting
 from skeda.optimizers._history import History
@@ -187,6 +187,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         with InterruptGuard() as guard:
             with self._transaction():
                 self._prepare_fit(objective, x0)
+                check_same_constraints(checked, self)
             Fitting(self, objective, checked, guard).run()
         if self._best_row is None:
             cause = f"The last raised {self._last_error}" if self._last_error else "All gave NaN"
@@ -297,7 +298,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         self.space_ = Space(space)
         self.n_evals_ = 0
         self.best_value_ = self._best_score = math.nan
-        self.feasible_ = False
+        self.feasible_ = self._is_constrained = False
         self.stop_reason_ = None
         self._settings: dict[str, Any] = settings_of(self)
         self._space_snapshot = snapshot_space(space)
@@ -373,7 +374,10 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         return int(min(self._batch_size(), evals_left(self) or math.inf))
 
     def _ask_rows(self, n: int) -> Array:
-        return self.space_.decode_rows(self._propose(int(n))) if n else self._starting_rows[:0]
+        X = self._propose(int(n)) if n else self._starting_rows[:0]
+        if X.dtype.kind == "f" and np.isnan(X).any():
+            raise RuntimeError(f"{type(self).__name__} proposed NaN, which is in no space.")
+        return self.space_.decode_rows(X)
 
     def _take(self, rows: Array, values: Array, violations: Array | None) -> None:
         self._count(rows, values, violations)
@@ -388,6 +392,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
 
     def _count(self, rows: Array, values: Array, violations: Array | None) -> None:
         self.n_evals_ += len(values)
+        self._is_constrained |= violations is not None
         scores = scores_of(self._sign * values, violations)
         top = np.fmax.reduce(scores, initial=np.nan)
         if top == top and not top <= self._best_score:

@@ -47,6 +47,20 @@ def check_constraints(constraints: Any) -> list[Any]:
     return listed
 
 
+def check_same_constraints(constraints: list[Any], optimizer: Any) -> None:
+    """Refuse to go on where the results so far were plainly ranked under other constraints."""
+    if optimizer._is_constrained and not constraints:
+        raise ValueError("The run so far had constraints: pass them to fit again.")
+    if (
+        optimizer.feasible_
+        and violations_of(constraints, optimizer.space_, optimizer._best_row[None]) > 0
+    ):
+        raise ValueError(
+            "The best point so far breaks these constraints, so it was found under others. Start "
+            "afresh, and tell the earlier results with their violation."
+        )
+
+
 def violations_of(constraints: list[Any], space: Space, rows: Array) -> Array:
     """Return the total by which each point passes the constraints' bounds."""
     totals = np.zeros(len(rows))
@@ -59,6 +73,11 @@ def violations_of(constraints: list[Any], space: Space, rows: Array) -> Array:
             if levels.dtype.kind not in "iuf":
                 raise ValueError(f"A constraint's function must return numbers; got {levels[0]}.")
         low, high = np.asarray(constraint.lb, float), np.asarray(constraint.ub, float)
+        if not {low.size, high.size} <= {1, levels.shape[1]}:
+            raise ValueError(
+                f"A constraint gives {levels.shape[1]} numbers, but has {low.size} lower and "
+                f"{high.size} upper bounds."
+            )
         slack = np.where(low == high, EQUALITY_TOLERANCE * np.maximum(1, np.abs(low)), 0)
         with np.errstate(invalid="ignore"):
             excess = np.fmax(low - levels, levels - high) - slack
@@ -75,4 +94,9 @@ def _as_matrix(points: Any, space: Space, width: int) -> Array:
     flat = (
         [np.hstack(list(x.values())) for x in points] if isinstance(points[0], Mapping) else points
     )
-    return np.asarray(flat, dtype=float)
+    try:
+        return np.asarray(flat, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "A LinearConstraint needs every variable to be a number: use a NonlinearConstraint."
+        ) from error

@@ -89,6 +89,8 @@ def _optimize(
 ) -> Any:
     args = args if isinstance(args, tuple) else (args,)
     if callback is not None:
+        if not callable(callback):
+            raise TypeError(f"callback must be a function; got {callback!r}.")
         optimizer.set_callbacks(_Reporter(callback))
     try:
         optimizer.fit(_WithArguments(fun, args) if args else fun, x0=x0, constraints=constraints)

@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 
 from skeda._typing import Array
+from skeda.space._description import describe_choice
 from skeda.space._variable import Variable, check_size, is_rounding
 
 UNKNOWN = -1
@@ -78,6 +79,9 @@ class Categorical(Variable):
             floats = ((code, c) for code, c in enumerate(self.choices) if isinstance(c, float))
             rounded = [code for code, choice in floats if is_rounding(float(value), choice, 3)]
             code = rounded[0] if len(rounded) == 1 else None
+        if code is None and isinstance(value, str):  # as read_journal gives it
+            described = [i for i, c in enumerate(self.choices) if describe_choice(c) == value]
+            code = described[0] if len(described) == 1 else None
         return UNKNOWN if code is None else code
 
     def is_exact(self, value: Any) -> bool:

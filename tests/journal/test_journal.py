@@ -201,3 +201,13 @@ def test_a_version_1_file_opens_whole(path):
     umda = UMDA(VERSION_1_SPACE, direction="minimize", journal=path, warm_start=True)
     umda.ask()
     assert (umda.n_evals_, umda.best_x_) == (3, {"layers": (8, 8), "n": 12345, "rate": 0.001})
+
+
+def test_choices_that_are_not_plain_data(path):
+    with pytest.raises(ValueError, match="read alike"):
+        UMDA({"f": [lambda x: x, lambda x: -x]}, journal=path).ask()
+    space = {"m": [Ridge(3), len], "limit": [1.0, np.inf]}
+    point = {"m": space["m"][0], "limit": np.inf}
+    UMDA(space, journal=path).tell(point, 1)
+    frame = pd.DataFrame(read_journal(path))
+    assert UMDA(space).tell(frame, frame["value"]).best_x_ == point

@@ -72,3 +72,12 @@ def test_bad_constraints():
         UMDA(Binary(3)).fit(sum, constraints=sum)
     with pytest.raises(ValueError, match="2 columns"):
         UMDA(Binary(3)).fit(sum, constraints=LinearConstraint([1, 1], 0, 1))
+
+
+@pytest.mark.parametrize(("first", "second"), [(None, DISC), (DISC, None)])
+def test_a_warm_start_under_other_constraints_is_refused(first, second):
+    umda = UMDA(Real(-2, 2, 2), max_evals=200, warm_start=True, random_state=0).fit(
+        sum, constraints=first
+    )
+    with pytest.raises(ValueError, match="constraints"):
+        umda.set_params(max_evals=300).fit(sum, constraints=second)

@@ -15,6 +15,8 @@ from skeda.space import Space
 # The best point is repeated after this many results.
 PROBE_TIMES = (6, 20, 60, 200, 600)
 MAX_SIZE = 512
+# Differences below this share of the values' range are too small to mislead a search.
+NEGLIGIBLE = 1e-6
 
 
 class NoiseProbe:
@@ -24,9 +26,9 @@ class NoiseProbe:
         self.n_sent = 0
         self._best: tuple[Array, float] | None = None
         self._out: dict[bytes, float] = {}
-        self._scale = 0.0
-        #: A point whose value changed, and its new value.
-        self.evidence: tuple[Array, float] | None = None
+        self._early = np.zeros(0)
+        #: A point whose value changed, and its new and old values.
+        self.evidence: tuple[Array, float, float] | None = None
 
     def is_due(self, n_results: int, is_exhausted: bool) -> bool:
         if self._best is None or self.n_sent == len(PROBE_TIMES):
@@ -47,13 +49,13 @@ class NoiseProbe:
         for i, key in enumerate(keys_of(X) if self._out else ()):
             if (earlier := self._out.pop(key, None)) is not None:
                 others[i] = False
-                # Sums that are taken in another order differ in their last digits.
-                tolerance = 1e-12 * max(abs(earlier), self._scale)
+                early = self._early / 2
+                tolerance = 1e-12 * abs(earlier) + NEGLIGIBLE * (early.max() - np.median(early))
                 if ordinary[i] and abs(values[i] / 2 - earlier / 2) > tolerance:
-                    self.evidence = X[i], float(values[i])
+                    self.evidence = X[i], float(values[i]), earlier
         if ordinary.any():
             best = np.argmax(np.where(ordinary, values, -np.inf))
-            self._scale = self._scale or abs(float(values[best]))
+            self._early = np.concatenate([self._early, values[ordinary]])[:32]
             if self._best is None or values[best] > self._best[1]:
                 self._best = X[[best]], float(values[best])
         return others
@@ -97,13 +99,13 @@ class NoisySearch:
         self._centre: Array | None = None
         self._n_handed = 0
         self._results: list[tuple[Array, Array]] = []
-        #: The point to report, and the count, mean and sum of squared deviations of its values.
+        #: The point to report, the count and mean of its values, and the noise's variance.
         self.incumbent: Array | None = None
-        self._count, self.mean, self._squares = 0, math.nan, 0.0
+        self._count, self.mean, self._variance = 0, math.nan, 0.0
 
     @property
     def _n_missing(self) -> int:
-        size = self._method.size if isinstance(self._method, Averaging) else 12
+        size = self._method.size if isinstance(self._method, Averaging) else 4
         return size * 5 // 4 - sum(len(values) for _, values in self._results)
 
     def natural_size(self, rng: np.random.Generator) -> int:
@@ -120,36 +122,44 @@ class NoisySearch:
         return X
 
     def learn(self, X: Array, values: Array, rng: np.random.Generator) -> None:
+        method = self._method
+        if isinstance(method, ScreenedSearch):  # its guess is a point that it has seen before
+            for i, key in enumerate(keys_of(X)):
+                if method.seen.values.get(key) is not None and is_ordinary(values[i]):
+                    self.challenge(X[i], values[[i]])
+            method.learn(X, values, rng)
         self._results.append((X, values))
-        if isinstance(self._method, ScreenedSearch):
-            self._method.learn(X, values, rng)
         if self._n_missing > 0:
             return
         X, values = map(np.concatenate, zip(*self._results, strict=True))
         self._results, self._centre = [], None
-        # The guess is known by its repeats, which holds even if the user has rounded it.
-        keys = keys_of(X)
-        commonest, count = Counter(keys).most_common(1)[0]
-        repeats = np.array([key == commonest and count > 1 for key in keys])
-        if count > 1 and is_ordinary(values[repeats]).any():
-            self.challenge(X[repeats][0], values[repeats & is_ordinary(values)])
-        if isinstance(self._method, Averaging):
+        if isinstance(method, Averaging):
+            # Its guess is known by its repeats, which holds even if the user has rounded it.
+            keys = keys_of(X)
+            commonest, count = Counter(keys).most_common(1)[0]
+            repeats = np.array([key == commonest and count > 1 for key in keys])
+            if (usable := repeats & is_ordinary(values)).any():
+                self.challenge(X[repeats][0], values[usable])
             samples = ~repeats | (count > len(keys) // 3)  # unless samples repeat it too
-            self._method.learn(X[samples], values[samples], rng)
+            method.learn(X[samples], values[samples], rng)
+
+    def begin_with(self, x: Array, value: float, earlier: float) -> None:
+        """Start from the point that showed the noise. Its earlier value was a lucky one."""
+        self.incumbent, self._count, self.mean = x, 1, value
+        self._variance = (value - earlier) * (value - earlier) / 2
 
     def challenge(self, x: Array, values: Array) -> None:
         """Pool fresh values of the incumbent; or let a newer point replace it, if no worse."""
-        n = len(values)
-        mean = float((values / n).sum())
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares, gap = float(((values - mean) ** 2).sum()), np.float64(mean) - self.mean
-            if self.incumbent is not None and (x == self.incumbent).all():
-                self._count += n
-                self._squares += squares + gap**2 * n * (self._count - n) / self._count
-                self.mean += float(gap) * n / self._count
-                return
-            if self._count > 1:
-                variance = (self._squares + squares) / (self._count + n - 2)
-                if gap < -2 * np.sqrt(variance * (1 / n + 1 / self._count)):
-                    return
-        self.incumbent, self._count, self.mean, self._squares = x, n, mean, squares
+        n, mean = len(values), float((values / len(values)).sum())
+        gap, is_same = mean - self.mean, self.incumbent is not None and (x == self.incumbent).all()
+        if n > 1 or is_same:
+            with np.errstate(over="ignore", invalid="ignore"):
+                latest = float(values.var(ddof=1)) if n > 1 else gap * gap / (1 + 1 / self._count)
+            self._variance = 0.7 * self._variance + 0.3 * latest if self._variance else latest
+        if is_same:
+            self._count += n
+            self.mean += gap * n / self._count
+        elif not self._count or not gap < -2 * math.sqrt(
+            self._variance * (1 / n + 1 / self._count)
+        ):
+            self.incumbent, self._count, self.mean = x, n, mean

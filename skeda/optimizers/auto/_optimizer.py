@@ -155,8 +155,7 @@ class AutoEDA(BaseOptimizer):
         if len(X[new]):
             self._search.learn(X[new], values[new], self._rng)
         if probe is not None and probe.evidence is not None:
-            x, value = probe.evidence
-            self._expect_noise(x, keep_surrogate=True).challenge(x, np.array([value]))
+            self._expect_noise(probe.evidence[0], keep_surrogate=True).begin_with(*probe.evidence)
         if isinstance(search := self._search, NoisySearch) and search.incumbent is not None:
             row, improved_in = self.space_.decode_rows(search.incumbent[None])[0], self._improved_in
             is_news = (

@@ -132,3 +132,7 @@ def test_a_small_space_is_exhausted(method):
     auto = AutoEDA(Integer(0, [2, 1, 3, 0, 2]), method=method, random_state=0)
     auto.fit(lambda x: seen.append(tuple(x)) or np.sin(x @ x))
     assert auto.stop_reason_ == "exhausted" and len(set(seen)) == 72 and len(seen) <= 77
+
+
+def test_a_large_offset_hides_no_interaction():
+    assert discover(lambda x: 1e10 + x[0] * x[1], Binary(30), random_state=0).terms == [(0, 1)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from skeda import AutoEDA
-from skeda.problems import OneMax, Sphere
+from skeda.problems import OneMax, Sphere, Trap
 from skeda.space import Binary, Real
 
 
@@ -46,3 +46,15 @@ def test_failures_and_rounding_are_not_noise(space):
 def test_noise_on_a_tiny_space_is_noticed_before_it_is_exhausted():
     auto = AutoEDA(max_evals=1000, random_state=0).fit(OneMax(2, noise=1, random_state=0))
     assert auto.noisy_ and auto.best_x_.tolist() == [1, 1]
+
+
+def test_slight_noise_and_a_small_budget_still_give_a_good_point():
+    for seed in range(3):
+        auto = AutoEDA(direction="minimize", max_evals=40, random_state=seed)
+        auto.fit(Sphere(3, noise=1e-3, random_state=seed))
+        assert auto.noisy_ and auto.best_x_ @ auto.best_x_ < 0.5
+
+
+def test_negligible_noise_leaves_the_search_as_it_is():
+    auto = AutoEDA(target=29.9, random_state=0).fit(Trap(30, noise=1e-9, random_state=0))
+    assert not auto.noisy_ and auto.stop_reason_ == "target"

@@ -131,3 +131,13 @@ def test_an_interrupted_call_keeps_its_result():
     with pytest.raises(StopIteration) as caught:
         minimize(lambda x: next(values), Binary(50), noisy=False)
     assert (caught.value.result.nfev, caught.value.result.fun) == (30, 1)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("space", [Real(0, 10), Integer(0, 1000), Real(0, 10, 2)])
+def test_few_variables(space, noisy):
+    for seed in range(3):
+        result = minimize(
+            lambda x: sum((x - 3) ** 2), space, max_evals=600, noisy=noisy, random_state=seed
+        )
+        assert result.fun < 1e-3

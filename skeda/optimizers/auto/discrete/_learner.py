@@ -91,12 +91,14 @@ class Learner:
         return np.sort(changes[:n])
 
     def note_scale(self, values: Array) -> None:
-        values = np.abs(values[is_ordinary(values)])
-        with np.errstate(over="ignore"):
+        """Widen the tolerance to the rounding that values of this size and range can have."""
+        values = values[is_ordinary(values)]
+        with np.errstate(over="ignore", invalid="ignore"):
             self._single_precision &= bool((values.astype(np.float32) == values).all())
-        rounded = self._single_precision and bool((values * 64 % 1).any())
-        precision = 1e-5 if rounded else 1e-10
-        self.model.tolerance = max(self.model.tolerance, precision * float(values.max(initial=0)))
+            rounded = self._single_precision and bool((values * 64 % 1).any())
+        by_size = (1e-5 if rounded else 1e-13) * np.abs(values)
+        by_range = np.abs(1e-10 * values - 1e-10 * self.model.constant)
+        self.model.tolerance = float((by_size + by_range).max(initial=self.model.tolerance))
 
     def note_probe(self, wrong: bool, wide: bool) -> None:
         """Keep probes at the size where half are wrong, at which each tells the most."""
