@@ -69,7 +69,7 @@ def observed_intensity(run: Any) -> Array:
 
     Returns
     -------
-    ndarray of shape (n_iter_,)
+    ndarray of shape (n_generations,)
         NaN where the population had no spread.
 
     Examples

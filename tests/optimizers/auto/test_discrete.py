@@ -136,3 +136,10 @@ def test_a_small_space_is_exhausted(method):
 
 def test_a_large_offset_hides_no_interaction():
     assert discover(lambda x: 1e10 + x[0] * x[1], Binary(30), random_state=0).terms == [(0, 1)]
+
+
+def test_an_optimum_that_slow_annealing_misses():
+    # Of nine instances tried, this is the one whose widest basin is one clause short.
+    problem = MaxSat(50, shuffle=True, mask=True, random_state=15)
+    auto = AutoEDA(target=problem.optimum, batched=True, random_state=0).fit(problem)
+    assert auto.stop_reason_ == "target"

@@ -9,6 +9,7 @@ from skeda.optimizers.auto.discrete._broker import Task
 from skeda.optimizers.auto.discrete._learner import MAX_MONOMIALS, Learner, Probe
 
 N_TRIPLES = 8
+MAX_ATTEMPTS = 7
 # The most steps of annealing at one time, each counted by the monomials that it touches.
 ANNEALING_WORK = 3e8
 
@@ -33,7 +34,10 @@ class Modelling:
         if self.is_dense or hopeless or len(learner.model.rows) > MAX_MONOMIALS:
             return 0
         if learner.holds:
-            return 4 if self._solved_with != len(learner.model.rows) else 0.02
+            if self._solved_with != len(learner.model.rows):
+                return 4
+            # Annealing can miss, so it is tried again, harder each time.
+            return 0.2 if self._n_attempts < MAX_ATTEMPTS else 0.02
         # A sparse function costs about n log n. Past that, the model is worth finishing only if
         # its order is low: otherwise there may be no end to it, as in a hierarchy.
         n = len(learner.model.changes)
@@ -67,17 +71,19 @@ class Modelling:
         if holds:
             self._n_attempts = self._n_attempts + 1 if self._solved_with == len(model.rows) else 0
             self._solved_with = len(model.rows)
-        if holds and self._n_attempts > 6:
+        if holds and self._n_attempts >= MAX_ATTEMPTS:
             return None
         if holds and (x := model.exact_maximum()) is not None:
-            self._n_attempts = 7
+            self._n_attempts = MAX_ATTEMPTS
             return x
-        work = sum(map(len, model.rows)) + 10 * len(model.changes)
-        n_sweeps = min(
-            10 * len(model.sizes) * 2**self._n_attempts if holds else 50,
-            int(ANNEALING_WORK / 8 / work),
-        )
-        return max(model.anneal(8 if holds else 2, n_sweeps, rng), key=model.predict)
+        if not holds:
+            return max(model.anneal(2, 50, rng), key=model.predict)
+        affordable = int(ANNEALING_WORK / (sum(map(len, model.rows)) + 10 * len(model.changes)))
+        effort = 2**self._n_attempts
+        slow = model.anneal(8, min(10 * len(model.sizes) * effort, affordable // 8), rng)
+        # Slow cooling always ends in the widest basin, and a narrow one may be higher.
+        quick = model.anneal(min(400 * effort, 1 + affordable // 100), 10, rng)
+        return max([*slow, *quick], key=model.predict)
 
 
 class Screening:
