@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackSupportMixin
+from sklearn.callback import CallbackSupportMixin, FitCallback
 from sklearn.callback._callback_support import callback_management_context
 from sklearn.model_selection import _validation
 from sklearn.model_selection._search import BaseSearchCV
@@ -26,6 +26,7 @@ __all__ = [
     "CallbackSupportMixin",
     "Constraints",
     "Estimator",
+    "FitCallback",
     "HasMethods",
     "Interval",
     "StrOptions",

@@ -72,7 +72,7 @@ def contest(title, names, arguments, curved=False, batch_size=None):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder that holds ising/")
-    parser.add_argument("--seeds", nargs=2, type=int, default=[0, 9], metavar=("FIRST", "STOP"))
+    parser.add_argument("--seeds", nargs=2, type=int, default=[20, 29], metavar=("FIRST", "STOP"))
     parser.add_argument("--problems", nargs="+", default=list(PEERS), choices=PEERS)
     parser.add_argument("--modes", nargs="+", default=["plain", "curved", "64"])
     arguments = parser.parse_args()

@@ -5,6 +5,7 @@ from typing import Any
 
 from scipy.optimize import OptimizeResult
 
+from skeda._sklearn import FitCallback
 from skeda.optimizers.auto._optimizer import AutoEDA
 
 MESSAGES = {
@@ -136,7 +137,7 @@ class _WithArguments:
         return self._fun(x, *self._args)
 
 
-class _Reporter:
+class _Reporter(FitCallback):  # type: ignore[misc]
     """A callback of scikit-learn's kind that calls one of SciPy's."""
 
     def __init__(self, callback: Callable[[Any], Any]) -> None:

@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -28,7 +28,7 @@ from skeda.model_selection import EDASearchCV
 from skeda.space import Integer, Real
 
 X, y = make_classification(90, 6, random_state=0)
-C = {"C": stats.loguniform(1e-4, 1e2)}
+ALPHA = {"alpha": stats.loguniform(1e-4, 1e2)}
 
 
 class Scored(BaseEstimator):
@@ -50,8 +50,8 @@ def two_metrics(estimator, X, y):
     return {"low": -estimator.a, "high": estimator.a}
 
 
-def search(estimator=None, space=C, **params):
-    estimator = LogisticRegression() if estimator is None else estimator
+def search(estimator=None, space=ALPHA, **params):
+    estimator = RidgeClassifier() if estimator is None else estimator
     return EDASearchCV(estimator, space, **{"cv": 2, "random_state": 0} | params)
 
 
@@ -63,7 +63,7 @@ def failed_checks(estimator):
     return {result["check_name"] for result in results if result["status"] == "failed"}
 
 
-@pytest.mark.parametrize(("estimator", "name"), [(LogisticRegression(), "C"), (Ridge(), "alpha")])
+@pytest.mark.parametrize(("estimator", "name"), [(RidgeClassifier(), "alpha"), (Ridge(), "alpha")])
 def test_estimator_checks(estimator, name):
     options = {"n_iter": 2, "cv": 2, "error_score": "raise", "random_state": 0}
     ours, theirs = (
@@ -80,7 +80,7 @@ def test_it_has_the_parameters_and_attributes_of_randomized_search():
     frame = pd.DataFrame(X, columns=list("abcdef"))
     fitted, peer = (
         search().fit(frame, y),
-        RandomizedSearchCV(LogisticRegression(), C, cv=2).fit(frame, y),
+        RandomizedSearchCV(RidgeClassifier(), ALPHA, cv=2).fit(frame, y),
     )
     assert set(dir(fitted)) >= {name for name in dir(peer) if not name.startswith("_")}
     assert list(fitted.cv_results_) == list(peer.cv_results_)
@@ -90,12 +90,12 @@ def test_it_has_the_parameters_and_attributes_of_randomized_search():
 def test_scores_are_those_of_a_grid_search_with_groups_and_weights(routing):
     params = {"groups": np.arange(90) % 6, "sample_weight": 1 + np.arange(90) % 4}
     with config_context(enable_metadata_routing=routing):
-        estimator = LogisticRegression()
+        estimator = RidgeClassifier()
         if routing:
             estimator.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         options = {"cv": GroupKFold(3), "return_train_score": True}
         ours = search(estimator, **options).fit(sparse.csr_array(X), y, **params).cv_results_
-        grid = {"C": ours["param_C"].tolist()}
+        grid = {"alpha": ours["param_alpha"].tolist()}
         theirs = GridSearchCV(estimator, grid, **options).fit(sparse.csr_array(X), y, **params)
     for key in ours:
         if key.endswith("_score"):
@@ -136,7 +136,7 @@ def test_unusual_distributions():
 
 def test_estimators_as_choices_are_left_unfitted():
     tree = DecisionTreeClassifier()
-    space = [{"step": [tree], "step__max_depth": [1, None]}, {"step": [LogisticRegression()]}]
+    space = [{"step": [tree], "step__max_depth": [1, None]}, {"step": [RidgeClassifier()]}]
     params = (
         search(Pipeline([("step", None)]), space, scoring="accuracy")
         .fit(X, y)
