@@ -193,7 +193,7 @@ VERSION_1_SPACE = [
 
 
 def test_a_version_1_file_opens_whole(path):
-    shutil.copy(Path(__file__).with_name("version_1.db"), path)
+    shutil.copy(Path(__file__).parent / "format_1/alternatives.db", path)
     columns = read_journal(path)
     assert columns["layers"].tolist() == [None, (8, 8), None] and columns["w[1]"][0] == 0.1
     np.testing.assert_equal(columns["value"], [0.5, 0.25, np.nan])
