@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from skeda.journal import JournalError, read_journal
+from skeda.optimizers._auto import AutoEDA
 from skeda.optimizers._base import BaseOptimizer
 from skeda.optimizers._discover import Discovery, discover
 from skeda.optimizers._discrete import BOA, COMIT, HBOA, MIMIC
@@ -10,9 +11,10 @@ from skeda.optimizers._fda import FDA
 from skeda.optimizers._gaussian import EMNA, IDEA
 from skeda.optimizers._loop import EDA
 from skeda.optimizers._minimize import maximize, minimize
+from skeda.optimizers._screened import ScreenedEDA
+from skeda.optimizers._searching import SearchOptimizer
 from skeda.optimizers._univariate import PBIL, UMDA
-from skeda.optimizers.auto._optimizer import AutoEDA
-from skeda.optimizers.screened._optimizer import ScreenedEDA
+from skeda.results import Outcome
 
 __version__ = version("skeda")
 __all__ = [
@@ -30,7 +32,9 @@ __all__ = [
     "BaseOptimizer",
     "Discovery",
     "JournalError",
+    "Outcome",
     "ScreenedEDA",
+    "SearchOptimizer",
     "discover",
     "maximize",
     "minimize",

@@ -13,6 +13,7 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 from sklearn.utils._pprint import _changed_params
+from sklearn.utils.validation import _check_sample_weight
 
 __all__ = [
     "COUNT",
@@ -46,6 +47,7 @@ FRACTION = Interval(RealNotInt, 0, 1, closed="right")
 
 fit_and_score = _validation._fit_and_score
 take_columns = _safe_indexing
+check_sample_weight = _check_sample_weight
 
 # Inspecting a signature takes longer than the rest of an `ask`.
 param_names: Callable[[Any], list[str]] = cache(BaseEstimator._get_param_names.__func__)
@@ -76,6 +78,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for part in self.get_params(deep=False).values():
             if isinstance(part, BaseEstimator) and hasattr(part, "_parameter_constraints"):
                 part._validate_params()
+
+
+def validate_params(estimator: Any) -> None:
+    estimator._validate_params()
+
+
+def begin_callbacks(estimator: Any, max_subtasks: int | None) -> Any:
+    """Return the context of the task that is the estimator's `fit`."""
+    return estimator._init_callback_context(max_subtasks=max_subtasks)
 
 
 def has_callbacks(estimator: Any) -> bool:

@@ -17,7 +17,16 @@ from numpy.typing import ArrayLike
 from skeda._sklearn import COUNT, POSITIVE, SHARE, Constraints, Estimator, Interval, StrOptions
 from skeda._typing import Array
 
-__all__ = ["Boltzmann", "Proportional", "Rank", "Selector", "Tournament", "Truncation"]
+__all__ = [
+    "Boltzmann",
+    "ExponentialRank",
+    "LogRank",
+    "Proportional",
+    "Rank",
+    "Selector",
+    "Tournament",
+    "Truncation",
+]
 
 Schedule = float | Callable[[int], float]
 _FINITE = Interval(Real, None, None, closed="neither")
@@ -34,6 +43,9 @@ class Selector(Estimator, ABC):
     >>> Best().weights([1, 3, 3])
     array([0. , 0.5, 0.5])
     """
+
+    #: Whether the weights depend on the sizes of the values, and not only on their order.
+    uses_sizes: ClassVar[bool] = False
 
     def weights(self, values: ArrayLike, mass: ArrayLike | None = None, *, t: int = 0) -> Array:
         """Return the selected distribution.
@@ -73,11 +85,11 @@ class Selector(Estimator, ABC):
     def _reweight(self, values: Array, mass: Array, t: int) -> Array:
         """Return the weights up to a factor, given no NaN and a positive mass that sums to 1."""
 
-    def _n_parents(self, population_size: int, t: int) -> int:
+    def n_parents(self, population_size: int, t: int) -> int:
         """Return how many parents a finite run takes by default."""
         return population_size
 
-    def _check_values(self, values: Array, t: int) -> None:
+    def check_values(self, values: Array, t: int) -> None:
         """Refuse, as soon as they are told, values that could not be selected from later."""
 
     def _at(self, name: str, t: int, constraint: Any) -> float:
@@ -126,7 +138,7 @@ class Truncation(Selector):
         left[left < fraction * 1e-12] = 0  # what rounding leaves of an exact cut
         return mass / level_mass[level] * np.minimum(left, level_mass)[level]
 
-    def _n_parents(self, population_size: int, t: int) -> int:
+    def n_parents(self, population_size: int, t: int) -> int:
         return math.ceil(self._at("fraction", t, SHARE) * population_size * (1 - 1e-12))
 
 
@@ -185,6 +197,66 @@ class Rank(Selector):
         return mass * (2 - self.pressure + 2 * (self.pressure - 1) * rank[level])
 
 
+@dataclass(eq=False, repr=False)
+class ExponentialRank(Selector):
+    """Give each place in the ranking `ratio` times the weight of the place above it.
+
+    However many points there are, only the first few matter. Tied points share their places.
+
+    Parameters
+    ----------
+    ratio : float, default=0.75
+        In (0, 1).
+
+    Examples
+    --------
+    >>> (7 * ExponentialRank(0.5).weights([10, 30, 20])).round(9)
+    array([1., 4., 2.])
+    """
+
+    ratio: float = 0.75
+    _parameter_constraints: ClassVar[Constraints] = {
+        "ratio": [Interval(Real, 0, 1, closed="neither")]
+    }
+
+    def _reweight(self, values: Array, mass: Array, t: int) -> Array:
+        level, level_mass = _levels(-values, mass)
+        decay = len(values) * math.log(self.ratio)  # over the whole mass
+        level_weight = -np.exp(decay * _mass_before(level_mass)) * np.expm1(decay * level_mass)
+        return mass / level_mass[level] * level_weight[level]
+
+
+@dataclass(eq=False, repr=False)
+class LogRank(Selector):
+    """Weight the best share by the logarithm of their rank, as CMA-ES does.
+
+    Of n points, place i gets ln(fraction · (n + 1)) − ln(i), or nothing if that is negative. Tied
+    points share their mean place.
+
+    Parameters
+    ----------
+    fraction : float, default=0.5
+        The share that gets any weight, in (0, 1].
+
+    Examples
+    --------
+    >>> LogRank().weights([1, 2, 3, 4]).round(2)
+    array([0. , 0. , 0.2, 0.8])
+    """
+
+    fraction: float = 0.5
+    _parameter_constraints: ClassVar[Constraints] = {"fraction": [SHARE]}
+
+    def _reweight(self, values: Array, mass: Array, t: int) -> Array:
+        n = len(values)
+        level, level_mass = _levels(-values, mass)
+        place = n * (_mass_before(level_mass) + level_mass / 2) + 0.5
+        level_weight = np.log(self.fraction * (n + 1) / place)
+        if level_weight[0] < 1e-12:  # the best points are too many to stand out
+            return mass * (level == 0)
+        return mass * np.maximum(level_weight, 0)[level]
+
+
 def _with_infinities(values: Array, mass: Array, fitness: Callable[[Array, Array], Array]) -> Array:
     """Weight finite values by their fitness; -inf gets nothing, and +inf takes it all."""
     finite = np.isfinite(values)
@@ -212,26 +284,28 @@ class Proportional(Selector):
     """
 
     offset: Schedule | str = 0.0
+    uses_sizes: ClassVar[bool] = True
     _parameter_constraints: ClassVar[Constraints] = {
         "offset": [_FINITE, callable, StrOptions({"worst"})]
     }
 
     def _reweight(self, values: Array, mass: Array, t: int) -> Array:
         def fitness(finite: Array, _: Array) -> Array:
-            offset = -finite.min() if self.offset == "worst" else self._offset(t)
+            offset = -finite.min() if self.offset == "worst" else self.offset_at(t)
             scale = max(np.abs(finite).max(), abs(offset), np.finfo(float).tiny)
             return finite / scale + offset / scale
 
-        self._check_values(values, t)
+        self.check_values(values, t)
         return _with_infinities(values, mass, fitness)
 
-    def _offset(self, t: int) -> float:
+    def offset_at(self, t: int) -> float:
+        """Return the numeric offset in generation t."""
         return self._at("offset", t, _FINITE)
 
-    def _check_values(self, values: Array, t: int) -> None:
+    def check_values(self, values: Array, t: int) -> None:
         if self.offset == "worst":
             return
-        offset = self._offset(t)
+        offset = self.offset_at(t)
         worst = values[np.isfinite(values)].min(initial=np.inf)
         if worst < -offset:
             raise ValueError(
@@ -257,6 +331,7 @@ class Boltzmann(Selector):
     """
 
     temperature: Schedule | str = "std"
+    uses_sizes: ClassVar[bool] = True
     _parameter_constraints: ClassVar[Constraints] = {
         "temperature": [POSITIVE, callable, StrOptions({"std"})]
     }

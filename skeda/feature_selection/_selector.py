@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skeda._random import SEED_CONSTRAINT, as_generator
+from skeda._random import SEED_CONSTRAINT
 from skeda._sklearn import (
     COUNT,
     FRACTION,
@@ -28,7 +28,20 @@ from skeda._sklearn import (
     take_columns,
 )
 from skeda._typing import Array, Seed
-from skeda.feature_selection._subsets import SubsetSearch
+from skeda.optimizers._searching import SearchOptimizer
+from skeda.results import Outcome
+from skeda.search import Context
+from skeda.search._lineages import MEASUREMENTS, LineageSearch, count_subsets
+from skeda.space import Binary
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _SubsetOptimizer(SearchOptimizer):
+    max_size: int = 1
+    tol: float | str = "auto"
+
+    def _make_search(self, context: Context) -> LineageSearch:
+        return LineageSearch(context, self.max_size, self.tol)
 
 
 @dataclass(eq=False, repr=False)
@@ -125,22 +138,30 @@ class EDAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):  # type:
         folds = list(cv.split(X, y, **split_params))
         if not folds:
             raise ValueError("cv gave no folds. Was it an iterator that is used up?")
-        search = SubsetSearch(
-            X.shape[1], self._max_size(), self.max_evals, self.tol, as_generator(self.random_state)
+        optimizer = _SubsetOptimizer(
+            Binary(X.shape[1]),
+            max_size=self._max_size(),
+            tol=self.tol,
+            max_evals=count_subsets(X.shape[1], self._max_size(), self.max_evals),
+            random_state=self.random_state,
         )
         options = {"fit_params": fit_params, "score_params": score_params, "scorer": scorer}
-        fits = []
+        fits, tried = [], []
         with Parallel(self.n_jobs) as parallel:
-            while len(masks := search.ask()):
+            while not optimizer.should_stop():
+                masks = optimizer.ask().astype(bool)
                 batch = parallel(
                     delayed(_score)(self.estimator, X, y, mask, fold, self.error_score, options)
                     for mask in masks
                     for fold in folds
                 )
-                search.tell(np.reshape([fit["test_scores"] for fit in batch], (len(masks), -1)))
+                scores = np.reshape([fit["test_scores"] for fit in batch], (len(masks), -1))
+                optimizer.tell(masks, Outcome(scores.mean(axis=1), info={MEASUREMENTS: scores}))
                 fits += batch
+                tried.append(masks)
         report_failed_fits(fits, self.error_score)
-        self._store(search)
+        scores = np.reshape([fit["test_scores"] for fit in fits], (-1, len(folds)))
+        self._store(np.concatenate(tried), scores, optimizer.search_.best_first())
         return self
 
     def _check_data(self, X: Any, y: Any) -> Any:
@@ -164,19 +185,18 @@ class EDAFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):  # type:
             return n
         return min(n, int(limit)) if COUNT.is_satisfied_by(limit) else max(1, int(limit * n + 1e-9))
 
-    def _store(self, search: SubsetSearch) -> None:
-        ranking, scores = search.ranking(), np.array(search.scores)
-        if not len(ranking):
+    def _store(self, masks: Array, scores: Array, best_first: Array) -> None:
+        if not len(best_first):
             raise ValueError(
                 'Every subset failed on some fold, or scored NaN. error_score="raise" shows why.'
             )
-        self.support_ = search.masks[ranking[0]].copy()
+        self.support_ = masks[best_first[0]].copy()
         self.n_features_ = int(self.support_.sum())
-        self.best_score_ = float(scores[ranking[0]].mean())
+        self.best_score_ = float(scores[best_first[0]].mean())
         self.n_evals_ = len(scores)
         self.cv_results_ = {
-            "support": search.masks,
-            "n_features": search.masks.sum(axis=1),
+            "support": masks,
+            "n_features": masks.sum(axis=1),
             "mean_test_score": scores.mean(axis=1),
             "std_test_score": scores.std(axis=1),
         }

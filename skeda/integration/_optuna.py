@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from sklearn.base import clone
 
 from skeda._random import as_generator
-from skeda.optimizers.screened._optimizer import ScreenedEDA
+from skeda.optimizers._screened import ScreenedEDA
 from skeda.space import Categorical, Integer, Real
 from skeda.space._numeric import MAX_INTEGER
 
@@ -104,7 +104,7 @@ class EDASampler(BaseSampler):  # type: ignore[misc]
             self._told.add(trial.number)
             # An enqueued trial may lie outside the distributions.
             if all(
-                trial.distributions.get(n) == d and d._contains(d.to_internal_repr(trial.params[n]))
+                trial.distributions.get(n) == d and _holds(d, trial.params[n])
                 for n, d in search_space.items()
             ):
                 points.append(
@@ -118,6 +118,13 @@ def _is_searchable(distribution: Any) -> bool:
     is_integer = isinstance(distribution, IntDistribution)
     too_wide = is_integer and max(-distribution.low, distribution.high) > MAX_INTEGER / 2
     return not distribution.single() and not too_wide
+
+
+def _holds(distribution: Any, value: Any) -> bool:
+    if isinstance(distribution, CategoricalDistribution):
+        return True  # Optuna itself refuses any other choice
+    steps = (value - distribution.low) / distribution.step if distribution.step else 0
+    return distribution.low <= value <= distribution.high and abs(steps - round(steps)) < 1e-8
 
 
 def _is_stepped(distribution: Any) -> bool:

@@ -1,6 +1,6 @@
-"""The journal: a SQLite file of every result. docs/long-runs.md specifies its format."""
+"""The journal: the table's file. docs/journal.md specifies its format."""
 
-from skeda.journal._file import JournalError
-from skeda.journal._reading import read_journal
+from skeda.journal._connection import JournalError
+from skeda.journal._reading import list_runs, read_journal
 
-__all__ = ["JournalError", "read_journal"]
+__all__ = ["JournalError", "list_runs", "read_journal"]

@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from skeda._sklearn import Constraints, Estimator, StrOptions
 from skeda._typing import Array
+from skeda.evaluation._calls import Caller
+from skeda.evaluation._evaluator import Evaluator
 from skeda.optimizers._base import BaseOptimizer
-from skeda.optimizers._evaluation import Batch, Evaluator
 from skeda.space import Space
 
 N_REFERENCE_POINTS = 100
@@ -107,7 +108,7 @@ class Benchmark(Estimator):
     def _run(self, problem: Any, seed: int) -> float:
         optimizer = self._configure(problem, seed).fit(problem)
         if self.metric == "best_value":
-            return optimizer._sign * optimizer.best_value_
+            return optimizer.ranking_.sign * optimizer.best_value_
         if optimizer.stop_reason_ == "target":
             return -optimizer.n_evals_
         return -2 * (optimizer.max_evals or np.inf)
@@ -116,13 +117,12 @@ class Benchmark(Estimator):
         """Return the larger-is-better value that scores 0, and the gain that scores 1."""
         optimizer = self._configure(problem, 0)
         space = Space(problem.space if optimizer.space is None else optimizer.space)
-        batch = Batch(space.decode_rows(space.sample(N_REFERENCE_POINTS, 0)))
-        catch = optimizer.error_score != "raise"
-        Evaluator(problem, space, optimizer.batched, catch, 1, np.inf).run(
-            batch, np.arange(N_REFERENCE_POINTS)
-        )
+        rows = space.decode_rows(space.sample(N_REFERENCE_POINTS, 0))
+        catch_errors = optimizer.error_score != "raise"
+        caller = Caller(problem, space, batched=optimizer.batched, catch_errors=catch_errors)
         sign = 1 if optimizer.direction == "maximize" else -1
-        values = sign * batch.values[np.isfinite(batch.values)]
+        values = sign * Evaluator(caller).outcomes(rows).values
+        values = values[np.isfinite(values)]
         return values.mean(), (
             sign * problem.optimum - values.mean() if to_optimum else values.std()
         ) or 1

@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from skeda._random import as_generator
 from skeda._typing import Array, Seed
-from skeda.optimizers._seen import Seen, keys_of
-from skeda.optimizers.screened._optimizer import ScreenedEDA
+from skeda.optimizers._screened import ScreenedEDA
+from skeda.results._unseen import draw_new
 from skeda.space._distribution import is_frozen
 
 # How many values stand in for a distribution that offers only `rvs`.
@@ -57,28 +57,27 @@ class Candidates:
             self.optimizer.set_params(convergence=None)
         self.space = self.optimizer.space_
         self.n_candidates = int(min(n_iter, self.space.n_points))
-        self._seen = Seen(capacity=self.n_candidates)
+        self._n_scored = 0
 
     def ask(self, n: int) -> list[dict[str, Any]]:
         """Return at most n new candidates; none once the search is over."""
-        optimizer = self.optimizer
-        stopped = self._seen.n_told and optimizer.should_stop()
+        optimizer, table = self.optimizer, self.optimizer.table_
+        stopped = self._n_scored and optimizer.should_stop()
         if stopped and getattr(optimizer, str(optimizer.stop_reason_), None) is not None:
             return []  # by a rule that the user gave it
-        n = min(n, self.n_candidates - self._seen.n_told)
-        batch: list[dict[str, Any]] = []
+        n = min(n, self.n_candidates - self._n_scored)
+        batch: dict[bytes, dict[str, Any]] = {}
         for _ in range(N_ATTEMPTS):
             if len(batch) == n:
-                return batch
+                break
             points = optimizer.ask(n - len(batch))
-            for point, key in zip(points, keys_of(self.space.encode(points)), strict=True):
-                if key not in self._seen.values:
-                    self._seen.add([key])
-                    batch.append(point)
-                elif (score := self._seen.values[key]) is not None:
-                    optimizer.tell([point], [score])
-        return batch + self.space.decode(self._seen.draw_new(self.space, n - len(batch), self._rng))
+            for point, key in zip(points, table.keys(self.space.encode(points)), strict=True):
+                if (number := table.first_result(key)) is None:
+                    batch[key] = point
+                else:
+                    optimizer.tell([point], [table.value_of(number)])
+        return [*batch.values(), *self.space.decode(draw_new(table, n - len(batch), self._rng))]
 
     def tell(self, batch: list[dict[str, Any]], scores: Array) -> None:
-        self._seen.add(keys_of(self.space.encode(batch)), scores)
+        self._n_scored += len(batch)
         self.optimizer.tell(batch, scores)

@@ -15,7 +15,7 @@ from skeda._sklearn import COUNT, BaseSearchCV, Constraints, report_failed_fits
 from skeda._typing import Array, Seed
 from skeda.model_selection._candidates import Candidates
 from skeda.optimizers._base import BaseOptimizer
-from skeda.optimizers.screened._optimizer import ScreenedEDA
+from skeda.optimizers._screened import ScreenedEDA
 
 
 class EDASearchCV(BaseSearchCV):  # type: ignore[misc]

@@ -8,10 +8,13 @@ from skeda.models._decision_graph_network import DecisionGraphNetwork
 from skeda.models._factorized import Factorized
 from skeda.models._gaussian import Gaussian
 from skeda.models._histogram import Histogram
+from skeda.models._linkage_tree import LinkageTree
 from skeda.models._marginals import Marginals
 from skeda.models._markov_chain import MarkovChain
 from skeda.models._mixture import Mixture
+from skeda.models._moving_frequencies import MovingFrequencies
 from skeda.models._moving_marginals import MovingMarginals
+from skeda.models._neighborhood import Neighborhood
 
 __all__ = [
     "AdaptiveGaussian",
@@ -21,9 +24,12 @@ __all__ = [
     "Factorized",
     "Gaussian",
     "Histogram",
+    "LinkageTree",
     "Marginals",
     "MarkovChain",
     "Mixture",
     "Model",
+    "MovingFrequencies",
     "MovingMarginals",
+    "Neighborhood",
 ]

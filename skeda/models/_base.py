@@ -1,6 +1,8 @@
 """What all built-in models share: the interface, and the checks of its input."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -35,6 +37,7 @@ class Model(Estimator, ABC):
 
     _takes_codes: ClassVar[bool] = True
     _takes_reals: ClassVar[bool] = True
+    _spread_factor = 1.0
 
     def fit(
         self,
@@ -89,28 +92,24 @@ class Model(Estimator, ABC):
     @abstractmethod
     def _score_samples(self, X: Array) -> Array: ...
 
-    def _learn(self, X: Array, weights: Array | None, cardinalities: Array) -> None:
-        """The loop's `fit` or `partial_fit`, on data that need no checks.
-
-        Models rebind their attributes and never write into them, so the loop can undo this.
-        """
-        self.cardinalities_: Array = cardinalities
-        self.n_features_in_ = len(cardinalities)
-        self._fit(X, weights)
-
-    def _has_gaussians(self) -> bool:
-        """Tell whether reals get Gaussians."""
+    def has_gaussians(self) -> bool:
+        """Tell whether reals get Gaussians, to which `widened` and `whiten` apply."""
         return False
 
-    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
-        """Sample with the spread of each Gaussian in the model multiplied by `scale`."""
-        return self._sample(n_samples, rng)
+    @contextmanager
+    def widened(self, factor: float) -> Iterator[None]:
+        """Within this context, `sample` multiplies the spread of each Gaussian by a factor."""
+        self._spread_factor = factor
+        try:
+            yield
+        finally:
+            del self._spread_factor
 
-    def _whiten(self, X: Array) -> Array:
+    def whiten(self, X: Array) -> Array:
         """Return the standard normal numbers from which the model's Gaussians would give X."""
         return np.zeros((len(X), 0))
 
-    def _check_columns(self, cardinalities: Array) -> None:
+    def check_columns(self, cardinalities: Array) -> None:
         """Refuse columns that the model cannot hold. The loop asks before any evaluation."""
         name = type(self).__name__
         if not self._takes_reals and not cardinalities.all():
@@ -131,7 +130,7 @@ class Model(Estimator, ABC):
         self._validate_params()
         X = validate_data(self, X, reset=reset)
         if cardinalities is None:
-            cardinalities = self._infer_cardinalities(X) if reset else self.cardinalities_
+            cardinalities = self.infer_cardinalities(X) if reset else self.cardinalities_
         cardinalities = np.array(cardinalities)
         if (
             cardinalities.shape != X.shape[1:]
@@ -145,13 +144,14 @@ class Model(Estimator, ABC):
         cardinalities = cardinalities.astype(np.int64)
         if not reset and (cardinalities != self.cardinalities_).any():
             raise ValueError("cardinalities differ from those of the first call.")
-        self._check_columns(cardinalities)
+        self.check_columns(cardinalities)
         _check_codes(X, cardinalities)
         weights = None if sample_weight is None else _check_weights(sample_weight, len(X))
-        self.cardinalities_ = cardinalities
+        self.cardinalities_: Array = cardinalities
         return X, weights
 
-    def _infer_cardinalities(self, X: Array) -> Array:
+    def infer_cardinalities(self, X: Array) -> Array:
+        """Return what `fit` takes the columns to be, if it is not told."""
         coded = ((X >= 0) & (X % 1 == 0)).all(axis=0) & self._takes_codes
         return np.where(coded, np.maximum(X.max(axis=0).astype(float) + 1, 2), 0)
 
@@ -181,17 +181,16 @@ class IncrementalModel(Model):
         self._update(*self._check_data(X, sample_weight, cardinalities, reset=False))
         return self
 
-    def _learn(self, X: Array, weights: Array | None, cardinalities: Array) -> None:
-        if hasattr(self, "cardinalities_"):
-            self._update(X, weights)
-        else:
-            super()._learn(X, weights, cardinalities)
-
     @abstractmethod
     def _update(self, X: Array, weights: Array | None) -> None: ...
 
 
 def _check_codes(X: Array, cardinalities: Array) -> None:
+    if not cardinalities.any():
+        return
+    # One quick pass settles the usual case: as unsigned, a negative number is huge.
+    if X.dtype == np.int64 and X.view(np.uint64).max() < cardinalities.min():
+        return
     wrong = (X.min(axis=0) < 0) | (X.max(axis=0) >= cardinalities)
     if X.dtype.kind == "f":
         wrong |= (X % 1 != 0).any(axis=0)

@@ -86,8 +86,8 @@ class BayesianNetwork(TableModel):
         "favor": [NON_NEGATIVE],
     }
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        super()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
         n = len(cardinalities)
         check_table_size(self, float(n) ** 2, "It scores every pair of variables; UMDA does not.")
         max_parents = self._max_parents(cardinalities)

@@ -64,8 +64,8 @@ class DecisionGraphNetwork(Model):
     }
     _takes_reals = False
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        super()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
         n, widest = float(len(cardinalities)), cardinalities.max()
         n_cells = max(
             n * n, n * (2 * self.max_splits + 1) * widest, cardinalities.sum() * float(widest)

@@ -75,10 +75,16 @@ class Factorized(Model):
             [edges_of(self._tables.parents), np.reshape(self._gaussians.edges, (-1, 2))]
         ).astype(int)
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        self._plan_for(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        self.plan_for(cardinalities)
 
-    def _plan_for(self, cardinalities: Array) -> "Plan":
+    def factors(self) -> list[tuple[tuple[int, ...], Array]]:
+        """Return each discrete variable's conditional table, after the columns of its axes."""
+        tables = self._tables
+        return [((*row[row >= 0], i), tables.table(i)) for i, row in enumerate(tables.parents)]
+
+    def plan_for(self, cardinalities: Array) -> "Plan":
+        """Return the junction tree and the order of drawing for these columns, without data."""
         sizes = (
             Bins(cardinalities, self.n_bins).sizes if self.real == "histogram" else cardinalities
         )
@@ -86,7 +92,7 @@ class Factorized(Model):
         return _plan(tuple(terms), tuple(sizes.tolist()), self.max_clique_size)
 
     def _fit(self, X: Array, weights: Array | None) -> None:
-        plan = self._plan_for(self.cardinalities_)
+        plan = self.plan_for(self.cardinalities_)
         self.tree_ = plan.tree
         binned = self.real == "histogram" and not self.cardinalities_.all()
         self._bins = Bins(self.cardinalities_, self.n_bins) if binned else None
@@ -107,18 +113,17 @@ class Factorized(Model):
         return X if self.cardinalities_.all() else X * (self.cardinalities_ > 0)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        return self._sample_scaled(n_samples, rng, 1)
-
-    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
         codes = self._tables.sample(n_samples, rng)
         return (
-            self._bins.spread(codes, rng) if self._bins else self._gaussians.fill(codes, rng, scale)
+            self._bins.spread(codes, rng)
+            if self._bins
+            else self._gaussians.fill(codes, rng, self._spread_factor)
         )
 
-    def _has_gaussians(self) -> bool:
+    def has_gaussians(self) -> bool:
         return self.real == "gaussian"
 
-    def _whiten(self, X: Array) -> Array:
+    def whiten(self, X: Array) -> Array:
         return self._gaussians.whiten(X)
 
     def _score_samples(self, X: Array) -> Array:

@@ -77,8 +77,8 @@ class Gaussian(Model):
     def covariance_(self) -> Array:
         return self._normal.factor @ self._normal.factor.T
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        super()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
         check_table_size(self, float(len(cardinalities)) ** 2, "Marginals has no covariance.")
 
     def _fit(self, X: Array, weights: Array | None) -> None:
@@ -86,17 +86,14 @@ class Gaussian(Model):
         self._normal = Normal(X.astype(float), weights, self.shrinkage)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        return self._sample_scaled(n_samples, rng, 1)
-
-    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
-        noise = scale * rng.standard_normal((n_samples, len(self.mean_)))
+        noise = self._spread_factor * rng.standard_normal((n_samples, len(self.mean_)))
         return (self.mean_ + noise @ self._normal.factor.T) * self._real
 
-    def _has_gaussians(self) -> bool:
+    def has_gaussians(self) -> bool:
         return True
 
-    def _whiten(self, X: Array) -> Array:
+    def whiten(self, X: Array) -> Array:
         return self._normal.whiten(X)[:, self._real]
 
     def _score_samples(self, X: Array) -> Array:
-        return log_standard_normal(self._whiten(X), self._normal.factor.diagonal()[self._real])
+        return log_standard_normal(self.whiten(X), self._normal.factor.diagonal()[self._real])

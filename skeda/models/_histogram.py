@@ -80,7 +80,7 @@ class Histogram(Model):
     def probabilities_(self) -> list[Array]:
         return self._codes.split()
 
-    def _check_columns(self, cardinalities: Array) -> None:
+    def check_columns(self, cardinalities: Array) -> None:
         n_cells = cardinalities.sum() + float(self.n_bins) * (cardinalities == 0).sum()
         check_table_size(self, n_cells, "Lower n_bins.")
 

@@ -47,8 +47,8 @@ class Marginals(Model):
     def probabilities_(self) -> list[Array]:
         return self._codes.split()
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        super()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
         check_table_size(self, cardinalities.sum(), "Give a wide column the cardinality 0.")
 
     def _fit(self, X: Array, weights: Array | None) -> None:
@@ -62,23 +62,21 @@ class Marginals(Model):
             variance = np.average((reals - self.mean_) ** 2, axis=0, weights=weights)
             self.std_ = np.maximum(np.sqrt(variance), MIN_STD)
 
-    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        return self._sample_scaled(n_samples, rng, 1)
-
-    def _has_gaussians(self) -> bool:
+    def has_gaussians(self) -> bool:
         return True
 
-    def _whiten(self, X: Array) -> Array:
+    def whiten(self, X: Array) -> Array:
         return (X[:, self.cardinalities_ == 0] - self.mean_) / self.std_
 
-    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
+    def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
         coded = self.cardinalities_ > 0
         codes = self._codes.sample(n_samples, rng)
         if coded.all():
             return codes
         X = np.empty((n_samples, len(coded)))
         X[:, coded] = codes
-        X[:, ~coded] = rng.normal(self.mean_, scale * self.std_, (n_samples, len(self.mean_)))
+        std = self._spread_factor * self.std_
+        X[:, ~coded] = rng.normal(self.mean_, std, (n_samples, len(self.mean_)))
         return X
 
     def _score_samples(self, X: Array) -> Array:

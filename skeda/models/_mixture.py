@@ -62,11 +62,11 @@ class Mixture(Model):
     def _default_component(self) -> Model:
         return Gaussian()
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        self._component()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        self._component().check_columns(cardinalities)
 
-    def _infer_cardinalities(self, X: Array) -> Array:
-        return self._component()._infer_cardinalities(X)
+    def infer_cardinalities(self, X: Array) -> Array:
+        return self._component().infer_cardinalities(X)
 
     def _fit(self, X: Array, weights: Array | None) -> None:
         if weights is not None:
@@ -103,20 +103,19 @@ class Mixture(Model):
         return np.zeros(len(X), dtype=int)
 
     def _sample(self, n_samples: int, rng: np.random.Generator) -> Array:
-        return self._sample_scaled(n_samples, rng, 1)
+        parts = []
+        counts = rng.multinomial(n_samples, self.weights_).tolist()
+        for component, count in zip(self.components_, counts, strict=True):
+            with component.widened(self._spread_factor):
+                parts.append(component.sample(count, rng))
+        return rng.permutation(np.concatenate(parts))
 
-    def _sample_scaled(self, n_samples: int, rng: np.random.Generator, scale: float) -> Array:
-        counts = zip(self.components_, rng.multinomial(n_samples, self.weights_), strict=True)
-        return rng.permutation(
-            np.concatenate([c._sample_scaled(int(n), rng, scale) for c, n in counts])
-        )
+    def has_gaussians(self) -> bool:
+        return self._component().has_gaussians()
 
-    def _has_gaussians(self) -> bool:
-        return self._component()._has_gaussians()
-
-    def _whiten(self, X: Array) -> Array:
+    def whiten(self, X: Array) -> Array:
         likeliest = self._log_joint(X).argmax(axis=0)
-        return np.array([c._whiten(X) for c in self.components_])[likeliest, np.arange(len(X))]
+        return np.array([c.whiten(X) for c in self.components_])[likeliest, np.arange(len(X))]
 
     def _log_joint(self, X: Array) -> Array:
         return (

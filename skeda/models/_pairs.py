@@ -41,8 +41,8 @@ class PairModel(TableModel):
     def _choose_parents(self, joint_entropies: Array) -> Array:
         """Return each variable's parent, or -1."""
 
-    def _check_columns(self, cardinalities: Array) -> None:
-        super()._check_columns(cardinalities)
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
         check_table_size(self, float(cardinalities.sum()) ** 2, "UMDA counts no pairs.")
 
     def _build(self, counts: Array) -> None:

@@ -14,27 +14,27 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted
 
 from skeda._random import draw_seed
 from skeda._sklearn import CallbackSupportMixin, Constraints, Estimator
 from skeda._typing import Array, Objective, Seed
-from skeda.journal._file import Journal
-from skeda.optimizers._constraints import check_constraints, check_same_constraints, scores_of
-from skeda.optimizers._evaluation import Batch
-from skeda.optimizers._fitting import Fitting
-from skeda.optimizers._history import History
+from skeda.evaluation._constraints import ConstraintSet, as_constraint_list
+from skeda.journal._journal import Journal
+from skeda.optimizers._attributes import RunAttributes
+from skeda.optimizers._fitting import Fitting, adopt_constraints
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
-from skeda.optimizers._replay import replay
-from skeda.optimizers._settings import checked_settings, differ, settings_of, snapshot_space
-from skeda.optimizers._stopping import evals_left, stop_reason
-from skeda.optimizers._values import read_results
+from skeda.optimizers._replay import resume
+from skeda.optimizers._run import Hooks, Run
+from skeda.optimizers._settings import Settings
+from skeda.optimizers._stopping import Stopping
+from skeda.results._told import read_told
+from skeda.search import Context
 from skeda.space import Space
 
 
 @dataclass(eq=False, repr=False)
-class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
+class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     """The parameters, attributes and methods of every optimizer.
 
     A subclass writes `_start`, `_batch_size`, `_propose` and `_learn`. These see the encoded
@@ -68,7 +68,9 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     warm_start : bool, default=False
         Whether `fit` goes on from the current state, or from the journal.
     journal : str or path, optional
-        A SQLite file that records every result as soon as it is known.
+        A SQLite file that records every point and result as soon as it is known.
+    run_name : str, optional
+        Which run of the journal this is, if one file is to hold several.
     verbose : int, default=0
         With 1, `fit` shows a progress bar on stderr.
 
@@ -90,8 +92,16 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     history_ : dict of ndarray
         For each closed generation: `n_evals`, the `best` value so far, and the `mean` and `std` of
         the population's finite values.
+    results_ : dict of ndarray
+        The results as columns for a DataFrame, as `read_journal` gives them. Past 2**18 results, or
+        64 MB of points, it has the latest and the best.
+    pending_ : batch of points
+        Those that were asked for and not yet told, as `ask` gives them.
     space_ : skeda.space.Space
         The space and its encoding.
+    table_ : skeda.results.Table
+    ranking_ : skeda.results.Ranking
+        The results as searches read them.
 
     Examples
     --------
@@ -122,6 +132,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
     random_state: Seed = None
     warm_start: bool = False
     journal: str | PathLike[str] | None = None
+    run_name: str | None = None
     verbose: int = 0
 
     _parameter_constraints: ClassVar[Constraints] = CONSTRAINTS
@@ -148,7 +159,7 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         change those objects only once nothing can fail.
         """
 
-    def _meet(self, objective: Objective | None) -> None:
+    def _read_objective(self, objective: Objective | None) -> None:
         """Before `_start`, read what the objective declares. With ask and tell there is none."""
 
     def _own_stop_reason(self) -> str | None:
@@ -159,9 +170,13 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         """Return the stopping rules of a run that was given none."""
         return {"patience": 50, "max_iter": 1000 + 10 * self.space_.n_columns}
 
-    def _cache_bytes(self) -> int:
-        """Return the size of the stated cache, the only state that may grow with the run."""
-        return 0
+    def _close_generation(self, values: Array) -> None:
+        """Add a row to the history, for a population with these larger-is-better values."""
+        self._run.context.close_generation(self.ranking_.values_behind(values))
+
+    def _close_generations_by_count(self, values: Array) -> None:
+        """For methods without a population: close every 20 results, or every 2% of the run."""
+        self._run.context.close_generations_by_count(self.ranking_.values_behind(values))
 
     def fit(
         self, objective: Objective, y: None = None, *, x0: Any = None, constraints: Any = None
@@ -173,25 +188,27 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         objective : callable
-            Takes a point and returns a number; NaN is a failed evaluation.
+            Takes a point and returns a number or an `Outcome`; NaN is a failed evaluation.
         y : None
             Ignored.
         x0 : point or batch of points, optional
-            Evaluated first, each once: a warm start skips those that an earlier `fit` was given.
+            Evaluated first, each once: a warm start skips those that have a result.
         constraints : LinearConstraint, NonlinearConstraint or a list of them, optional
             From `scipy.optimize`. Feasible points beat infeasible ones, which rank by violation.
         """
         self._validate_params()
         check_objective(objective, self)
-        checked = check_constraints(constraints)
-        with InterruptGuard() as guard:
+        listed = as_constraint_list(constraints)
+        with InterruptGuard() as guard, ExitStack() as stack:
             with self._transaction():
-                self._prepare_fit(objective, x0)
-                check_same_constraints(checked, self)
-            Fitting(self, objective, checked, guard).run()
-        if self._best_row is None:
-            cause = f"The last raised {self._last_error}" if self._last_error else "All gave NaN"
-            raise ValueError(f"All {self.n_evals_} evaluations failed. {cause}.")
+                self._prepare_fit(objective, x0, stack)
+                checked = ConstraintSet(listed, self.space_) if listed else None
+                adopt_constraints(self._run, checked)
+                self._commit()  # a journal that cannot be written must not cost an evaluation
+            fitting = Fitting(
+                self, self._run, self._hooks, self._stopping, self._transaction, guard
+            )
+            fitting.run(objective, checked)
         if not self.feasible_:
             message = "No feasible point was found; best_x_ is the least violating."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -207,88 +224,144 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
         """
         if n is not None:
             check_scalar(n, "n", Integral, min_val=0)
-        with InterruptGuard(), self._transaction():
-            self._prepare_call()
-            self._close_batch()
-            return self.space_.write(self._ask_rows(self._natural_size() if n is None else n))
+        with InterruptGuard(), self._lock, ExitStack() as stack, self._transaction():
+            self._prepare_call(stack)
+            if n == 0:
+                return self.space_.write(self.table_.rows([]))
+            if self._run.journal is not None:
+                stack.enter_context(self._run.journal.reserved())
+            numbers = self._run.ask(self._hooks, n, limit=self._stopping.evals_left() or math.inf)
+            self._commit()
+            return self.space_.write(self.table_.rows(numbers))
 
-    def tell(self, X: Any, y: Any, *, violation: Any = None) -> Self:
+    def tell(self, X: Any, y: Any, *, violation: Any = None, outside: str = "raise") -> Self:
         """Take results, in any number and order, asked for or not. On an error, take none.
 
         Parameters
         ----------
-        X : batch of points
-            As `ask` returns them, or a DataFrame; or one point, if `y` is one number.
-        y : array-like of shape (n_points,)
-            Their values; NaN is a failed evaluation.
-        violation : array-like of shape (n_points,), optional
-            By how much each breaks the constraints; feasible at 0 or less.
+        X : batch of points, or table
+            As `ask` returns them; or one point, if `y` is one number; or a pandas or polars
+            DataFrame, or a dict of columns. A table may have other columns and empty rows. Those
+            that `read_journal` writes for constraints are taken with the results.
+        y : array-like of shape (n_points,), or str
+            Their values or `Outcome`s, or the name of the table's column. NaN has failed.
+        violation : array-like of shape (n_points,) or (n_points, n_inequalities), optional
+            By how much each breaks the constraints; feasible at 0 or less. With a table, it may be
+            the name of a column, or a list of names.
+        outside : {"raise", "skip"}, default="raise"
+            Whether a point that is not in the space is an error, or is left out with a warning.
         """
-        with InterruptGuard(), ExitStack() as stack:
+        with InterruptGuard(), self._lock, ExitStack() as stack:
             with self._transaction():
-                self._prepare_call()
-                rows, values, violations = read_results(self.space_, X, y, violation)
-                if self._journal is not None:
-                    stack.enter_context(self._journal.opened())
-                if len(rows):
-                    self._close_batch()
-                    self._take(rows, values, violations)
-                    self._n_told += len(rows)
-            if self._journal is not None:
-                self._journal.append(rows, values, violations, None)
+                self._prepare_call(stack)
+                rows, outcomes = read_told(self.space_, X, y, violation, outside)
+                if not len(rows):
+                    return self
+                self._run.tell(self._hooks, rows, outcomes)
+                self._n_told += len(rows)
+            self._commit()  # if this fails, the results stay in memory
         return self
 
     def should_stop(self) -> bool:
         """Tell whether a stopping rule holds, and name it in `stop_reason_`. This is advice."""
-        if not self.__sklearn_is_fitted__() and (self.journal is None or self.space is None):
-            return False
-        with self._transaction():
-            self._prepare_call()
-        self.stop_reason_: str | None = stop_reason(self)
-        return self.stop_reason_ is not None
-
-    @property
-    def best_x_(self) -> Any:
-        check_is_fitted(self)
-        return None if self._best_row is None else self.space_.write(self._best_row[None])[0]
-
-    @property
-    def n_iter_(self) -> int:
-        check_is_fitted(self)
-        return max(0, len(self._history) - 1)
-
-    @property
-    def history_(self) -> dict[str, Array]:
-        check_is_fitted(self)
-        return self._history.columns(self._sign)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "space_" in vars(self)
+        with self._lock:
+            if self.__sklearn_is_fitted__():
+                self._check_settings()
+            elif self.journal is None or self.space is None:
+                return False
+            else:
+                with self._transaction():
+                    self._prepare_call(None)
+            self.stop_reason_: str | None = self._stopping.reason()
+            return self.stop_reason_ is not None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
         return tags
 
-    # Starting and going on
+    # Steps
+
+    @property
+    def _hooks(self) -> Hooks:
+        return Hooks(self._batch_size, self._propose, self._learn)
+
+    @property
+    def _stopping(self) -> Stopping:
+        return Stopping(self, self._run, self._default_limits, self._own_stop_reason)
+
+    def _stateful_parts(self) -> list[Any]:
+        """Return the objects that a step changes in place. Each has `save` and `restore`."""
+        return [self._run]
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        """Undo the block's changes if it raises."""
-        saved = vars(self).copy()
-        started = self.__sklearn_is_fitted__()
-        marks = (self._rng.bit_generator.state, len(self._history)) if started else None
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = saved
-            if marks:
-                self._rng.bit_generator.state = marks[0]
-                self._history.truncate(marks[1])
-            raise
+        """Keep other threads out of a step, and undo it if it raises."""
+        with self._lock:
+            attributes = vars(self).copy()
+            parts = self._stateful_parts() if self.__sklearn_is_fitted__() else []
+            states = [part.save() for part in parts]
+            try:
+                yield
+            except BaseException:
+                self.__dict__ = attributes
+                for part, state in zip(parts, states, strict=True):
+                    part.restore(state)
+                raise
+            self._run.tidy()
 
-    def _reset(self, space: Any, objective: Objective | None = None, x0: Any = None) -> None:
-        """Start afresh, or from the journal."""
+    def _commit(self) -> None:
+        if self._run.journal is not None:
+            self._run.journal.commit()
+
+    # Starting and going on
+
+    def _prepare_call(self, stack: ExitStack | None) -> None:
+        if self.__sklearn_is_fitted__():
+            self._check_settings()
+        else:
+            self._validate_params()
+            self._reset(self.space)
+            self._begin(self.warm_start)
+        if stack is not None:
+            self._open_journal(stack)
+
+    def _prepare_fit(self, objective: Objective, x0: Any, stack: ExitStack) -> None:
+        space = getattr(objective, "space", None) if self.space is None else self.space
+        goes_on = self.warm_start and self.__sklearn_is_fitted__()
+        if goes_on:
+            self._check_settings()
+            self._settings.check_same_space(space)
+        elif getattr(self, "_n_told", 0):
+            raise ValueError(
+                f"fit would discard the {self._n_told} results that were told. Set warm_start=True "
+                "to go on from them, or fit a clone to start afresh."
+            )
+        else:
+            self._reset(space, objective)
+        guesses = (
+            None
+            if x0 is None
+            else self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
+        )
+        if not goes_on:
+            self._begin(self.warm_start)
+        self._open_journal(stack)
+        self._run.started_at = time.time()
+        if guesses is not None:
+            self._run.add_guesses(guesses)
+
+    def _check_settings(self) -> None:
+        if (settings := self._settings.checked(self, self._adjustable)) is not self._settings:
+            self._validate_params()
+            self._settings: Settings = settings
+        self._note_budget()
+
+    def _note_budget(self) -> None:
+        if self.max_evals is not None:  # a limit that is lifted still says what to plan for
+            self._run.context.max_evals = int(self.max_evals)
+
+    def _reset(self, space: Any, objective: Objective | None = None) -> None:
         if space is None:
             raise ValueError(
                 f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
@@ -296,122 +369,32 @@ class BaseOptimizer(CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
             )
         self._forget_results()
         self.space_ = Space(space)
-        self.n_evals_ = 0
-        self.best_value_ = self._best_score = math.nan
-        self.feasible_ = self._is_constrained = False
         self.stop_reason_ = None
-        self._settings: dict[str, Any] = settings_of(self)
-        self._space_snapshot = snapshot_space(space)
-        self._sign = 1.0 if self.direction == "maximize" else -1.0
-        self._started_at = time.time()
-        self._history = History()
-        self._best_row: Array | None = None
-        self._improved_in = 0
+        self._settings = Settings.of(self, space)
         self._n_told = 0
-        self._unclosed = np.zeros(0)
-        self._batch: Batch | None = None
-        self._starting_rows = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
-        self._given_starts: frozenset[bytes] = frozenset()
-        self._last_error: str | None = None
-        self._add_starts(x0)
-        self._meet(objective)
-        origin: dict[str, Any] = {
-            "direction": self.direction,
-            "optimizer": type(self).__name__,
-            "seed": draw_seed(self.random_state),
-            "max_evals": self.max_evals and int(self.max_evals),
-        }
-        self._journal: Journal | None = None
-        if self.journal is not None:
-            self._journal = Journal(self.journal, self.space_, origin, self.warm_start)
-            stored = self._journal.header
-            origin = stored if stored["optimizer"] == origin["optimizer"] else origin
-        self._seed = (
-            int(self.random_state) if isinstance(self.random_state, Integral) else origin["seed"]
-        )
-        self._rng = np.random.default_rng(self._seed)
-        #: The budget that the run began with, by which a method sizes itself.
-        self._planned_evals: float = origin["max_evals"] or math.inf
-        self._start()
-        if self._journal is not None:
-            replay(self, self._journal.records())
+        self._read_objective(objective)
 
-    def _prepare_call(self) -> None:
-        if self.__sklearn_is_fitted__():
-            self._settings = checked_settings(self, self._settings)
-        else:
-            self._validate_params()
-            self._reset(self.space)
-
-    def _prepare_fit(self, objective: Objective, x0: Any) -> None:
-        space = getattr(objective, "space", None) if self.space is None else self.space
-        if self.warm_start and self.__sklearn_is_fitted__():
-            self._settings = checked_settings(self, self._settings)
-            if space is not None and differ(self._space_snapshot, snapshot_space(space)):
-                raise ValueError("The objective's space is not that of the run so far.")
-            self._started_at = time.time()
-        elif getattr(self, "_n_told", 0):
-            raise ValueError(
-                f"fit would discard the {self._n_told} results that were told. Set warm_start=True "
-                "to go on from them, or fit a clone to start afresh."
-            )
-        else:
-            self._reset(space, objective, x0)
+    def _begin(self, may_resume: bool) -> None:
+        """Start a run, afresh or from the journal."""
+        seed = draw_seed(self.random_state)
+        max_evals = None if self.max_evals is None else int(self.max_evals)
+        if self.journal is None:
+            self._start_run(np.random.default_rng(seed), max_evals)
             return
-        self._add_starts(x0)
+        journal = Journal(self.journal, self.run_name, self.space_, self.direction, may_resume)
+        wanted = {"optimizer": type(self).__name__, "seed": seed, "max_evals": max_evals}
+        any_seed = not isinstance(self.random_state, Integral)
+        resume(journal, self._start_run, self._hooks, wanted, any_seed)
+        self._note_budget()
 
-    def _add_starts(self, x0: Any) -> None:
-        if x0 is not None:
-            rows = self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
-            new = {row.tobytes(): i for i, row in enumerate(rows)}
-            new = {key: i for key, i in new.items() if key not in self._given_starts}
-            self._given_starts = self._given_starts.union(new)
-            self._starting_rows = np.concatenate([self._starting_rows, rows[list(new.values())]])
+    def _start_run(self, rng: np.random.Generator, max_evals: int | None) -> Run:
+        self._rng = rng
+        self._run = Run(Context(self.space_, self.direction, rng))
+        self._run.context.max_evals = max_evals
+        self._start()
+        return self._run
 
-    # Bookkeeping
-
-    def _natural_size(self) -> int:
-        return int(min(self._batch_size(), evals_left(self) or math.inf))
-
-    def _ask_rows(self, n: int) -> Array:
-        X = self._propose(int(n)) if n else self._starting_rows[:0]
-        if X.dtype.kind == "f" and np.isnan(X).any():
-            raise RuntimeError(f"{type(self).__name__} proposed NaN, which is in no space.")
-        return self.space_.decode_rows(X)
-
-    def _take(self, rows: Array, values: Array, violations: Array | None) -> None:
-        self._count(rows, values, violations)
-        self._learn(self.space_.encode_rows(rows), scores_of(self._sign * values, violations))
-
-    def _close_batch(self) -> None:
-        """Hand the method what is finished of the open batch, and drop the rest."""
-        batch, self._batch = self._batch, None
-        if batch is not None and batch.finished.any():
-            rows, values, violations = batch.results(batch.finished)
-            self._learn(self.space_.encode_rows(rows), scores_of(self._sign * values, violations))
-
-    def _count(self, rows: Array, values: Array, violations: Array | None) -> None:
-        self.n_evals_ += len(values)
-        self._is_constrained |= violations is not None
-        scores = scores_of(self._sign * values, violations)
-        top = np.fmax.reduce(scores, initial=np.nan)
-        if top == top and not top <= self._best_score:
-            best = np.argmax(scores == top)
-            feasible = violations is None or violations[best] <= 0
-            self._set_best(rows[best], float(values[best]), float(top), bool(feasible))
-
-    def _set_best(self, row: Array, value: float, score: float, feasible: bool) -> None:
-        """Report this point, until a result scores more than `score`."""
-        self._best_row, self.best_value_, self._best_score = row.copy(), value, score
-        self.feasible_, self._improved_in = feasible, len(self._history)
-
-    def _close_generation(self, values: Array) -> None:
-        """Add a row to the history, for a population with these larger-is-better values."""
-        self._history.append(self.n_evals_, self._sign * self.best_value_, values)
-
-    def _close_generations_by_count(self, values: Array) -> None:
-        """For methods without a population: close every 20 results, or every 2% of the run."""
-        self._unclosed = np.concatenate([self._unclosed, values])
-        if len(self._unclosed) >= max(20, self.n_evals_ // 50):
-            self._close_generation(self._unclosed)
-            self._unclosed = np.zeros(0)
+    def _open_journal(self, stack: ExitStack) -> None:
+        """Connect to the journal, after catching up with any points that others have asked for."""
+        while self._run.journal is not None and stack.enter_context(self._run.journal.opened()):
+            self._begin(may_resume=True)

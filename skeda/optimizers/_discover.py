@@ -1,24 +1,24 @@
 """Finding which variables interact."""
 
-import math
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.utils import check_scalar
 
 from skeda._random import as_generator
 from skeda._typing import Array, Objective, Seed
-from skeda.optimizers._evaluation import Batch, Evaluator
-from skeda.optimizers._seen import keys_of
-from skeda.optimizers.auto.discrete._broker import Broker, Task
-from skeda.optimizers.auto.discrete._learner import Learner, Probe
-from skeda.optimizers.auto.discrete._pyramid import Ascent, Pyramid
+from skeda.evaluation._calls import Caller
+from skeda.evaluation._evaluator import Evaluator
+from skeda.optimizers._run import Hooks, Run
+from skeda.search import Context
+from skeda.search.discrete._discovery import DiscoverySearch
 from skeda.space import Space, UnsupportedSpaceError
 
-N_FRESH_POINTS = 60
+#: The default budget, for each bit or further letter and at the least.
+EVALS_PER_CHANGE = 200
+FEWEST_EVALS = 2000
 
 
 @dataclass
@@ -59,12 +59,12 @@ class Discovery:
     space: Any = field(repr=False)
 
     def __post_init__(self) -> None:
-        self._space = Space(self.space)
+        self.encoding = Space(self.space)
 
     def __call__(self, x: Any) -> Any:
         """Return the model's value at one point, or at each of a batch."""
-        one = self._space.layout.is_one_point(x)
-        X = self._space.encode([x] if one else x)
+        one = self.encoding.layout.is_one_point(x)
+        X = self.encoding.encode([x] if one else x)
         values = np.sum(
             [t[tuple(X[:, term].T)] for term, t in zip(self.terms, self.tables, strict=True)],
             axis=0,
@@ -117,78 +117,37 @@ def discover(
             "levels, as a list of choices."
         )
     n_changes = int((codec.cardinalities - 1).sum())
-    budget = max(2000, 200 * n_changes) if max_evals is None else max_evals
+    budget = max(FEWEST_EVALS, EVALS_PER_CHANGE * n_changes) if max_evals is None else max_evals
     check_scalar(budget, "max_evals", Integral, min_val=1)
-    evaluator = Evaluator(objective, codec, batched, False, effective_n_jobs(n_jobs), math.inf)
-    study = _Study(evaluator, as_generator(random_state))
-    n_fresh = min(N_FRESH_POINTS, budget // 5)
-    learner = study.start(min(budget - n_fresh, budget // 4 + 1))
-    errors, wrong = np.zeros(0), True
-    while wrong and study.n_evals + n_fresh <= budget:
-        before = study.n_evals
-        study.learn(learner, budget - n_fresh)
-        errors = study.check(learner, n_fresh)
-        wrong = not (errors <= learner.model.tolerance).all()
-        if study.n_evals == before:
-            break
-    terms, tables = learner.model.terms_and_tables()
-    names = [tuple(codec.names[i] for i in term) for term in terms]
-    holds = bool(len(errors)) and not wrong and learner.has_singles
-    worst = float(errors.max()) if len(errors) else math.nan
-    return Discovery(terms, tables, names, holds, worst, len(errors), study.n_evals, given)
+    context = Context(codec, random_state=as_generator(random_state))
+    search = DiscoverySearch(context, budget)
+    _drive(search, Run(context), Evaluator(Caller(objective, codec, batched=batched), n_jobs))
+    if search.learner is None:
+        raise ValueError(
+            f"The best of {context.table.n_results} evaluations was not a finite number."
+        )
+    terms, tables = search.learner.model.terms_and_tables()
+    return Discovery(
+        terms,
+        tables,
+        names=[tuple(codec.names[i] for i in term) for term in terms],
+        holds=search.holds,
+        max_error=float(search.errors.max()) if len(search.errors) else np.nan,
+        n_checked=len(search.errors),
+        n_evals=context.table.n_results,
+        space=given,
+    )
 
 
-class _Study:
-    """Drives the learner's tasks on an objective."""
+def _drive(search: DiscoverySearch, run: Run, evaluator: Evaluator) -> None:
+    def learn(X: Array, values: Array) -> None:
+        assert run.latest is not None
+        search.observe(run.latest)
 
-    def __init__(self, evaluator: Evaluator, rng: np.random.Generator) -> None:
-        self._evaluator, self._space, self._rng = evaluator, evaluator.space, rng
-        self._broker, self.n_evals = Broker(2), 0
-
-    def _evaluate(self, X: Array) -> None:
-        if len(X):
-            batch = Batch(X)
-            self._evaluator.run(batch, np.arange(len(X)))
-            self.n_evals += len(X)
-            self._broker.deliver(keys_of(X), batch.values, self._rng)
-
-    def _work(self, task: Task | None, part: int, limit: int) -> None:
-        if task is not None:
-            self._broker.submit(task, part, self._rng)
-        while self._broker.queues[part] and self.n_evals < limit:
-            self._evaluate(np.array(self._broker.take(part, limit - self.n_evals)))
-
-    def start(self, limit: int) -> Learner:
-        """Climb to a base: seen from a peak, a function tends to have the fewest monomials."""
-        sizes = self._space.cardinalities
-        for _ in range(10):
-            ascent = Ascent(Pyramid(sizes), self._space.sample(1, self._rng)[0], False, self._rng)
-            self._work(ascent, 0, limit)
-            if np.isfinite(ascent.value):
-                return Learner(ascent.x, ascent.value, sizes)
-        raise ValueError(f"The best of {self.n_evals} evaluations was not a finite number.")
-
-    def learn(self, learner: Learner, limit: int) -> None:
-        self._work(None, 1, limit)
-        n_idle = 0
-        while self.n_evals < limit and not learner.holds and n_idle < 100:
-            before, task = self.n_evals, learner.next_task(self._rng)
-            self._work(task, 1, limit)
-            n_idle = n_idle + 1 if self.n_evals == before else 0
-
-    def check(self, learner: Learner, n: int) -> Array:
-        """Return the model's errors at fresh points, and set it to learn from the worst."""
-        model, seen = learner.model, self._broker.seen
-        peaks = seen.new_among(model.anneal(n // 3, 10, self._rng))
-        seen.add(keys_of(peaks))
-        X = np.concatenate([peaks, seen.draw_new(self._space, n - len(peaks), self._rng)])
-        self._evaluate(X)
-        if seen.n_told >= self._space.n_points:
-            X = self._space.all_points()
-        values = np.array([seen.values[key] for key in keys_of(X)], dtype=float)
-        errors = np.abs(values - [model.predict(x) for x in X])
-        for x in X[errors > model.tolerance][:8]:
-            if len(changes := model.changes_of(x)) > 1:
-                learner.n_agreeing = 0
-                self._broker.submit(Probe(learner, changes), 1, self._rng)
-        return errors
+    hooks = Hooks(search.batch_size, search.propose, learn)
+    while search.batch_size():
+        numbers = run.ask(hooks, None)
+        if len(numbers):
+            run.record(numbers, evaluator.outcomes(run.table.rows(numbers)))
+            run.learn(hooks)
+            run.tidy()

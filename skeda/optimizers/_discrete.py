@@ -40,7 +40,7 @@ class BOA(EDA):
     def _default_replacement(self) -> Any:
         return ReplaceWorst(0.5)
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         # The supply of a block of four falls as K^4 (eq. 2). Past K = 4 that is out of reach.
         letters = self._alphabet_factor()
         return 120 * self.space_.n_columns * min(letters**4, max(16, letters))
@@ -82,7 +82,7 @@ class HBOA(EDA):
     def _default_replacement(self) -> Any:
         return RestrictedTournament()
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         return 50 * self.space_.n_columns * self._alphabet_factor()
 
 
@@ -115,7 +115,7 @@ class MIMIC(EDA):
     def _default_replacement(self) -> Any:
         return ReplaceWorst(0.5)
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         return 50 * self.space_.n_columns * self._alphabet_factor()
 
 
@@ -148,5 +148,5 @@ class COMIT(EDA):
     def _default_model(self) -> Any:
         return ChowLiuTree()
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         return 20 * self.space_.n_columns * self._alphabet_factor()

@@ -1,16 +1,15 @@
 """The algorithm that is told which variables interact."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from skeda._sklearn import COUNT, Constraints
 from skeda._typing import Objective
 from skeda.models import Factorized
-from skeda.optimizers._travelling import WideningEDA
+from skeda.optimizers._loop import WideningEDA
 from skeda.replacement import Generational, RestrictedTournament
-from skeda.space import Space, UnsupportedSpaceError
+from skeda.space._terms import columns_of
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -53,14 +52,14 @@ class FDA(WideningEDA):
         "max_clique_size": [COUNT, None],
     }
 
-    def _meet(self, objective: Objective | None) -> None:
+    def _read_objective(self, objective: Objective | None) -> None:
         self._declared_terms = getattr(objective, "terms", None)
 
     def _default_model(self) -> Any:
         return Factorized()
 
     def _default_replacement(self) -> Any:
-        has_reals = self.__sklearn_is_fitted__() and not self.space_.is_coded
+        has_reals = hasattr(self, "space_") and not self.space_.is_coded
         return Generational() if has_reals else RestrictedTournament()
 
     def _default_limits(self) -> dict[str, int]:
@@ -83,30 +82,9 @@ class FDA(WideningEDA):
         limit = self.max_clique_size or model.max_clique_size
         return model.set_params(terms=columns_of(terms, self.space_), max_clique_size=limit)
 
-    def _ideal_population_size(self) -> float:
-        plan = self.model_._plan_for(self.space_.cardinalities)
+    def _ideal_population_size(self, model: Any) -> float:
+        plan = model.plan_for(self.space_.cardinalities)
         cells = max(math.prod(plan.sizes[list(clique)].tolist()) for clique in plan.tree.cliques)
         width = max((len(given + own) for given, own in plan.real_cliques), default=0)
         difficulty = max(1, min(cells, 1024) / 3, width)
-        return super()._ideal_population_size() * difficulty ** (1 if width else 0.8)
-
-
-def columns_of(terms: Any, space: Space) -> list[Any]:
-    """Replace each name in the terms by its columns."""
-    columns: dict[str, list[int]] = {}
-    for block in space.layout.blocks:
-        for column in range(space.n_columns)[block.columns]:
-            for name in {block.name, space.names[column]}:
-                columns.setdefault(name, []).append(column)
-
-    def resolve(term: Any) -> Any:
-        if isinstance(term, str) or not isinstance(term, Iterable):
-            raise ValueError(f"Each term must be a list of variables; got {term!r}.")
-        for variable in term:
-            if isinstance(variable, str) and variable not in columns:
-                raise UnsupportedSpaceError(
-                    f"The term {term!r} names {variable!r}, which is not in the space."
-                )
-        return [i for v in term for i in (columns[v] if isinstance(v, str) else [v])]
-
-    return [resolve(term) for term in terms]
+        return super()._ideal_population_size(model) * difficulty ** (1 if width else 0.8)

@@ -1,126 +1,170 @@
-"""The steps of `fit`: open a batch, evaluate it, tell it."""
+"""The loop of `fit`: open a batch, evaluate it, learn from it."""
 
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from numpy.typing import ArrayLike
 
 from skeda._sklearn import callback_management_context, has_callbacks
 from skeda._typing import Array, Objective
-from skeda.optimizers._constraints import violations_of
-from skeda.optimizers._evaluation import Batch, Evaluator
+from skeda.evaluation._calls import Caller, LevelCounts
+from skeda.evaluation._constraints import ConstraintSet
+from skeda.evaluation._evaluator import Evaluator
 from skeda.optimizers._interrupts import InterruptGuard
-from skeda.optimizers._progress import Callbacks, ProgressBar
-from skeda.optimizers._stopping import deadline_of, evals_left, spent_budget, stop_reason
+from skeda.optimizers._progress import REFRESH_SECONDS, Callbacks, ProgressBar
+from skeda.optimizers._run import Hooks, Run
+from skeda.optimizers._stopping import Stopping
+from skeda.results._results import Outcomes
 
-if TYPE_CHECKING:
-    from skeda.optimizers._base import BaseOptimizer
+#: While nothing has succeeded, `fit` gives up after this many failures, or this share of
+#: `max_evals` if that is more. An objective that works on 1% of the space passes 99 times in 100.
+FEWEST_FAILURES = 500
+FAILURE_SHARE = 0.05
+#: An equality that a point meets this closely was plainly not another one's.
+PLAINLY_MET = 1e-8
 
 
 class Fitting:
-    """One call of `fit`. All that outlives it, the open batch too, is kept by the optimizer."""
+    """One call of `fit`. All that outlives it, the open batch too, is kept by the run."""
 
     def __init__(
         self,
-        optimizer: "BaseOptimizer",
-        objective: Objective,
-        constraints: list[Any],
+        optimizer: Any,
+        run: Run,
+        hooks: Hooks,
+        stopping: Stopping,
+        transaction: Callable[[], AbstractContextManager[None]],
         guard: InterruptGuard,
     ) -> None:
-        self._optimizer, self._constraints, self._guard = optimizer, constraints, guard
-        self._bar = ProgressBar(optimizer) if optimizer.verbose else None
-        self._evaluator = Evaluator(
-            objective,
-            optimizer.space_,
-            bool(optimizer.batched),
-            optimizer.error_score != "raise",
-            effective_n_jobs(optimizer.n_jobs),
-            deadline_of(optimizer),
-        )
+        self._optimizer = optimizer
+        self._run = run
+        self._hooks = hooks
+        self._stopping = stopping
+        self._transaction = transaction
+        self._guard = guard
+        self._bar = ProgressBar(optimizer, run, stopping) if optimizer.verbose else None
+        tolerated = max(FEWEST_FAILURES, FAILURE_SHARE * (optimizer.max_evals or 0))
+        self._give_up_at = run.table.n_results + int(tolerated)
 
-    def run(self) -> None:
+    def run(self, objective: Objective, constraints: ConstraintSet | None) -> None:
         optimizer = self._optimizer
+        evaluator = self._make_evaluator(objective, constraints)
         with ExitStack() as stack:
-            if optimizer._journal is not None:
-                stack.enter_context(optimizer._journal.opened())
             if self._bar:
                 stack.callback(self._bar.show, last=True)
             stack.enter_context(callback_management_context(optimizer))
-            callbacks = Callbacks(optimizer) if has_callbacks(optimizer) else None
+            callbacks = Callbacks(optimizer, self._run) if has_callbacks(optimizer) else None
             while self._open_next_batch():
                 if callbacks:
                     callbacks.before_batch()
-                self._finish_batch()
+                self._evaluate_batch(evaluator)
                 if callbacks and callbacks.after_batch():
-                    optimizer.stop_reason_ = stop_reason(optimizer) or "callback"
+                    optimizer.stop_reason_ = self._stopping.reason() or "callback"
                     break
             if callbacks:
                 callbacks.finish()
+        if self._run.ranking.best is None:
+            raise self._all_failed()
+
+    def _make_evaluator(self, objective: Objective, constraints: ConstraintSet | None) -> Evaluator:
+        optimizer, run = self._optimizer, self._run
+        caller = Caller(
+            objective,
+            run.context.space,
+            constraints,
+            batched=bool(optimizer.batched),
+            catch_errors=optimizer.error_score != "raise",
+            deadline=self._stopping.deadline(),
+            level_counts=LevelCounts(run.table.level_counts, run.ranking.is_constrained),
+        )
+        if run.journal is not None:
+            longest_delay = 0.0
+        else:
+            longest_delay = REFRESH_SECONDS if self._bar else math.inf
+        return Evaluator(caller, optimizer.n_jobs, longest_delay)
+
+    def _n_allowed(self) -> float:
+        """Return how many evaluations may start now."""
+        n_left = self._stopping.evals_left()
+        if self._run.ranking.best is None:
+            return min(n_left, self._give_up_at - self._run.table.n_results)
+        return n_left
 
     def _open_next_batch(self) -> bool:
-        """Leave the optimizer a batch to finish, unless the run is over."""
-        optimizer = self._optimizer
-        batch = optimizer._batch
-        if batch is not None and batch.finished.all():
-            return True
-        # An unbroken run would finish its batch, and x0 comes before any rule but the budgets.
-        is_owed = (batch is not None or len(optimizer._starting_rows)) and not spent_budget(
-            optimizer
-        )
-        reason = optimizer.stop_reason_ = (
-            None if is_owed or not optimizer.n_evals_ else stop_reason(optimizer)
-        )
-        if reason is None and batch is None:
-            with optimizer._transaction():
-                open_batch(optimizer)
-        return reason is None
+        """Learn from a finished batch, and leave an unfinished one, unless the run is over."""
+        run, stopping = self._run, self._stopping
+        if run.batch is not None and not len(run.unfinished()):
+            with self._transaction():
+                run.close_batch(self._hooks)
+        with self._transaction():
+            # An unbroken run would finish its batch, and x0 comes before any rule but the budgets.
+            must_go_on = (run.batch is not None or len(run.guesses)) and not stopping.spent_budget()
+            reason = None if must_go_on or not run.table.n_results else stopping.reason()
+            self._optimizer.stop_reason_ = reason
+            if reason is not None or self._n_allowed() <= 0:
+                return False
+            if run.batch is None and len(run.guesses):
+                guesses, run.guesses = run.guesses, run.guesses[:0]
+                run.open_guesses(self._hooks, guesses)
+            elif run.batch is None:
+                run.open_batch(self._hooks, None, stopping.evals_left())
+            self._batch = run.batch
+            unfinished = run.unfinished()
+            self._numbers = unfinished[: int(min(len(unfinished), self._n_allowed()))]
+            self._rows = run.table.rows(self._numbers)
+        return True
 
-    def _finish_batch(self) -> None:
-        optimizer, batch = self._optimizer, self._optimizer._batch
-        assert batch is not None
-        indices = np.flatnonzero(~batch.finished)[: evals_left(optimizer)]
+    def _evaluate_batch(self, evaluator: Evaluator) -> None:
         try:
             self._guard.release()
-            if len(indices):
-                if self._constraints:
-                    batch.violations[indices] = violations_of(
-                        self._constraints, optimizer.space_, batch.rows[indices]
-                    )
-                    batch.is_constrained = True
-                watched = self._bar or optimizer._journal is not None
-                self._evaluator.run(batch, indices, self._on_results if watched else None)
+            evaluator.run(self._rows, self._receive)
         finally:
             self._guard.holding = True
-            count_finished(optimizer, batch)
-        if batch.finished.all():
-            with optimizer._transaction():
-                optimizer._close_batch()
+        if self._run.batch is self._batch and not len(self._run.unfinished()):
+            with self._transaction():
+                self._run.close_batch(self._hooks)
 
-    def _on_results(self, batch: Batch, indices: Array, values: ArrayLike) -> None:
-        self._guard.holding = True  # a result is never in the batch without being in the journal
-        batch.record(indices, values)
-        if (journal := self._optimizer._journal) is not None:
-            violations = batch.violations[indices] if batch.is_constrained else None
-            journal.append(batch.rows[indices], batch.values[indices], violations, len(batch.rows))
+    def _receive(self, places: Array, outcomes: Outcomes) -> None:
+        run = self._run
+        self._guard.holding = True  # a result is never in the table without being in the journal
+        with self._transaction():
+            if run.batch is self._batch:
+                run.record(self._numbers[places], outcomes)
+            else:  # another thread's ask or tell has closed the batch
+                run.tell(self._hooks, self._rows[places], outcomes)
+        if run.journal is not None:
+            with self._transaction():
+                run.journal.commit()
         if self._bar and self._bar.is_due:
-            count_finished(self._optimizer, batch)
             self._bar.show()
         self._guard.release()
 
+    def _all_failed(self) -> ValueError:
+        table = self._run.table
+        errors = [info["error"] for info in table.results().infos if info and "error" in info]
+        cause = f"The last raised {errors[-1]}." if errors else "All gave NaN."
+        remedy = " If only a small region works, pass a point in it as x0, or set warm_start=True."
+        has_given_up = self._optimizer.stop_reason_ is None
+        return ValueError(
+            f"All {table.n_results} evaluations failed. {cause}{remedy * has_given_up}"
+        )
 
-def open_batch(optimizer: "BaseOptimizer", size: int | None = None) -> Batch:
-    rows, optimizer._starting_rows = optimizer._starting_rows, optimizer._starting_rows[:0]
-    if not len(rows):
-        natural = optimizer._natural_size()  # a replay asks too, since methods prepare here
-        rows = optimizer._ask_rows(size or natural)
-    optimizer._batch = Batch(rows)
-    return optimizer._batch
 
-
-def count_finished(optimizer: "BaseOptimizer", batch: Batch) -> None:
-    new = batch.finished & ~batch.counted
-    optimizer._count(*batch.results(new))
-    batch.counted |= new
-    optimizer._last_error = batch.last_error or optimizer._last_error
+def adopt_constraints(run: Run, constraints: ConstraintSet | None) -> None:
+    """Refuse to go on where the results so far were plainly ranked under other constraints."""
+    best = run.ranking.best
+    if constraints is None and run.has_scipy_constraints:
+        raise ValueError("The run so far had constraints: pass them to fit again.")
+    if constraints is not None and best is not None and best.merit.feasibility == 0:
+        inequalities, equalities = constraints.standardise(constraints.call(best.row))
+        had_equalities = run.table.level_counts[1] > 0  # then it was judged on their own scale
+        if (inequalities > 0).any() or (
+            not had_equalities and (np.abs(equalities) > PLAINLY_MET).any()
+        ):
+            raise ValueError(
+                "The best point so far breaks these constraints, so it was found under others. "
+                "Start afresh, and tell the earlier results with their violation."
+            )
+    run.has_scipy_constraints = constraints is not None

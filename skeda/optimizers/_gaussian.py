@@ -1,24 +1,17 @@
 """Algorithms that fit Gaussians to reals."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from skeda._sklearn import Constraints
 from skeda._typing import Array
-from skeda.models import Gaussian, Model
-from skeda.optimizers._constraints import is_ordinary
-from skeda.optimizers._loop import EDA
-from skeda.optimizers._travelling import TravellingEDA, WideningEDA
+from skeda.models import Gaussian
+from skeda.optimizers._loop import EDA, WideningEDA
 from skeda.replacement import Generational
+from skeda.search import Context
+from skeda.search.loop._amalgam import AmalgamLoop
+from skeda.search.loop._loop import LoopSettings
 from skeda.selection import Truncation
-
-# AMaLGaM's constants (Bosman, Grahl and Thierens, 2013).
-SHRINK = 0.9
-SHIFTED_SHARE = 0.175
-SHIFT_LENGTH = 2
 
 
 @dataclass(eq=False, repr=False)
@@ -53,12 +46,12 @@ class EMNA(WideningEDA):
     def _default_model(self) -> Any:
         return Gaussian()
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         return 100 + 30 * self.space_.n_columns**1.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class IDEA(TravellingEDA):
+class IDEA(EDA):
     """Bosman and Thierens's iterated density estimation in its modern form, AMaLGaM, for reals.
 
     The fitted variance is scaled up while improvements lie far from the mean, and some samples are
@@ -108,8 +101,8 @@ class IDEA(TravellingEDA):
     def _default_replacement(self) -> Any:
         return Generational(n_elites=1)
 
-    def _ideal_population_size(self) -> float:
-        d, model = self.space_.n_columns, self.model_
+    def _ideal_population_size(self, model: Any) -> float:
+        d = self.space_.n_columns
         full = isinstance(model, Gaussian) or getattr(model, "component", 0) is None
         size = 17 + 3 * d**1.5 if full else 12 + 8 * d**0.7
         return size * getattr(model, "n_components", 1)
@@ -120,53 +113,13 @@ class IDEA(TravellingEDA):
     def _default_limits(self) -> dict[str, int]:
         return super()._default_limits() | {"patience": 100 + 4 * self.space_.n_columns}
 
-    def _start(self) -> None:
-        super()._start()
-        self._largest_size = 16 * self.population_size_
-
-    def _begin_population(self) -> None:
-        super()._begin_population()
-        self.variance_scale_ = 1.0
-        self._n_stalled = 0
-        self._run_best = -np.inf
-
-    def _propose(self, n: int) -> Array:
-        if self._has_model and isinstance(self.model_, Model):
-            X = self.model_._sample_scaled(n, self._rng, math.sqrt(self.variance_scale_))
-        else:
-            X = super()._propose(n)
-        shifted = self._rng.random((n, 1)) < SHIFTED_SHARE
-        return X + shifted * (SHIFT_LENGTH * self.variance_scale_ * self._shift)
-
-    def _update_model(self) -> None:
-        improvements = self._population[self._values > self._run_best]
-        self._run_best = np.fmax.reduce(self._values, initial=self._run_best)
-        if self._has_model:
-            self._scale_variance(improvements)
-        super()._update_model()
-
-    def _scale_variance(self, improvements: Array) -> None:
-        scale, patience = self.variance_scale_, 25 + self.space_.n_columns
-        if len(improvements):
-            self._n_stalled, scale = 0, max(scale, 1)
-            if isinstance(self.model_, Model):
-                distance = np.abs(self.model_._whiten(improvements).mean(axis=0)).max(initial=0)
-                scale /= SHRINK if distance > math.sqrt(scale) else 1
-        else:
-            self._n_stalled += scale <= 1
-            scale *= SHRINK
-            scale = max(scale, 1) if self._n_stalled < patience else scale
-        self.variance_scale_ = scale
+    def _make_loop(self, context: Context, settings: LoopSettings) -> AmalgamLoop:
+        return AmalgamLoop(context, settings, self.restart)
 
     def _learn(self, X: Array, values: Array) -> None:
-        n_closed = len(self._history)
+        self.search_.convergence = self.convergence or 1.0  # it may have changed in mid-run
         super()._learn(X, values)
-        if self.restart and self._has_model and len(self._history) > n_closed and self._is_spent():
-            self.population_size_ = min(2 * self.population_size_, self._largest_size)
-            self._begin_population()
 
-    def _is_spent(self) -> bool:
-        best = self._run_best
-        median = np.sort(self._values[~np.isnan(self._values)])[-len(self._values) // 2 :][0]
-        flat = best == median or (is_ordinary(median) and best / 2 - median / 2 < 1e-13 * abs(best))
-        return flat or self.variance_scale_ < 1e-3 or self._settled_share >= (self.convergence or 1)
+    @property
+    def variance_scale_(self) -> float:
+        return self.search_.variance_scale

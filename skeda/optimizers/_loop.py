@@ -1,4 +1,4 @@
-"""The one loop: select, fit a model, sample, replace."""
+"""The estimator around the loop, of which the named algorithms are presets."""
 
 import math
 from dataclasses import dataclass
@@ -6,32 +6,28 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.base import clone
 
-from skeda._sklearn import COUNT, SHARE, Constraints, HasMethods, Interval, StrOptions
+from skeda._sklearn import (
+    COUNT,
+    SHARE,
+    Constraints,
+    HasMethods,
+    Interval,
+    StrOptions,
+    validate_params,
+)
 from skeda._typing import Array
 from skeda.models import Marginals, Model
-from skeda.optimizers._base import BaseOptimizer
-from skeda.optimizers._constraints import is_infeasible
-from skeda.optimizers._parts import (
-    fill_inactive,
-    fit_model,
-    resample,
-    reseed,
-    sample_model,
-    select,
-)
-from skeda.optimizers._trace import Trace, settled_share
+from skeda.optimizers._searching import MODEL_CONSTRAINT, SELECTOR_CONSTRAINT, SearchOptimizer
 from skeda.replacement import Generational
-from skeda.selection import Boltzmann, Proportional, Selector, Truncation
-from skeda.space import UnsupportedSpaceError
-
-MAX_POPULATION_CELLS = 2**28
+from skeda.search import Context, LoopSearch
+from skeda.search.loop._loop import LoopSettings
+from skeda.search.loop._widening import WideningLoop
+from skeda.selection import Truncation
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class EDA(BaseOptimizer):
+class EDA(SearchOptimizer):
     """The estimation-of-distribution loop, with any selector, model and replacement rule.
 
     Parameters
@@ -39,8 +35,8 @@ class EDA(BaseOptimizer):
     space : variable, list of pairs, Bounds, dict or list of dicts, optional
         What to search. This and the other shared parameters are those of `BaseOptimizer`.
     population_size : int or "auto", default="auto"
-        `"auto"` follows the space, and shrinks to leave `max_evals` enough generations. The
-        population may hold 2**28 numbers.
+        `"auto"` follows the space, and shrinks to leave `max_evals` enough generations; it grows
+        again if `max_evals` is raised. The population may hold 2**28 numbers.
     n_parents : int, optional
         How many parents the model is fitted to. By default the share that `Truncation` keeps,
         and for other selectors the whole population's number.
@@ -82,16 +78,16 @@ class EDA(BaseOptimizer):
     convergence: float | None = 0.95
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **BaseOptimizer._parameter_constraints,
+        **SearchOptimizer._parameter_constraints,
         "population_size": [Interval(Integral, 2, None, closed="left"), StrOptions({"auto"})],
         "n_parents": [COUNT, None],
         "resampling": [StrOptions({"systematic", "independent"})],
-        "selector": [HasMethods(["weights"]), None],
-        "model": [HasMethods(["fit", "sample"]), HasMethods(["partial_fit", "sample"]), None],
+        "selector": SELECTOR_CONSTRAINT,
+        "model": MODEL_CONSTRAINT,
         "replacement": [HasMethods(["n_offspring", "survivors"]), None],
         "convergence": [SHARE, None],
     }
-    _adjustable: ClassVar[frozenset[str]] = BaseOptimizer._adjustable | {"convergence"}
+    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"convergence"}
 
     # A named algorithm overrides these.
 
@@ -108,7 +104,7 @@ class EDA(BaseOptimizer):
         """Return the run's own model, given `space_`."""
         return self._make_part("model")
 
-    def _ideal_population_size(self) -> float:
+    def _ideal_population_size(self, model: Any) -> float:
         """Return the size for an unlimited budget. Drift asks for about √n ln n."""
         n = self.space_.n_columns
         return max(50, 5 * math.sqrt(n) * math.log(n + 1)) * self._alphabet_factor()
@@ -122,134 +118,57 @@ class EDA(BaseOptimizer):
         cardinalities = self.space_.cardinalities
         return max(1, math.sqrt(np.mean(np.where(cardinalities, cardinalities, 4.0) ** 2)) / 2)
 
+    def _make_loop(self, context: Context, settings: LoopSettings) -> LoopSearch:
+        return LoopSearch(context, settings)
+
+    def _make_search(self, context: Context) -> LoopSearch:
+        model = self._make_model()
+        if isinstance(model, Model):
+            validate_params(model)
+            model.check_columns(self.space_.cardinalities)
+        is_automatic = isinstance(self.population_size, str)
+        settings = LoopSettings(
+            self._make_part("selector"),
+            model,
+            self._make_part("replacement"),
+            self._ideal_population_size(model) if is_automatic else int(self.population_size),
+            self._fewest_generations() if is_automatic else None,
+            self.n_parents,
+            self.resampling,
+        )
+        return self._make_loop(context, settings)
+
+    def _own_stop_reason(self) -> str | None:
+        is_settled = self.convergence is not None and self.search_.settled_share >= self.convergence
+        return "converged" if is_settled else None
+
+    @property
+    def model_(self) -> Any:
+        return self.search_.model
+
+    @property
+    def population_size_(self) -> int:
+        return self.search_.size
+
     @property
     def population_(self) -> Any:
-        return self.space_.decode(self._population)
+        return self.space_.decode(self.search_.population.X)
 
     @property
     def population_values_(self) -> Array:
-        return self._sign * np.where(is_infeasible(self._values), np.nan, self._values)
+        return self.ranking_.sign * self.ranking_.feasible_values(self.search_.population)
 
-    def _make_part(self, name: str) -> Any:
-        part = getattr(self, name)
-        if isinstance(part, type):
-            raise TypeError(f"{name} must be an instance: write {part.__name__}().")
-        return getattr(self, f"_default_{name}")() if part is None else clone(part, safe=False)
 
-    def _start(self) -> None:
-        self._selector = self._make_part("selector")
-        self._replacement = self._make_part("replacement")
-        self.model_ = self._make_model()
-        if isinstance(self.model_, Model):
-            self.model_._validate_params()
-            self.model_._check_columns(self.space_.cardinalities)
-        self.population_size_ = self._population_size()
-        self._population = np.zeros((0, self.space_.n_columns), dtype=self.space_.dtype)
-        self._values = np.zeros(0)
-        self._trace = Trace()
-        self._begin_population()
+@dataclass(eq=False, repr=False, kw_only=True)
+class WideningEDA(EDA):
+    """The base of the named algorithms that take `widen`."""
 
-    def _population_size(self) -> int:
-        size = self.population_size
-        if isinstance(size, str):
-            affordable = self._planned_evals / self._fewest_generations()
-            size = 2 * math.ceil(max(6, min(self._ideal_population_size(), affordable)) / 2)
-        if int(size) * self.space_.n_columns > MAX_POPULATION_CELLS:
-            raise UnsupportedSpaceError(
-                f"A population of {size:,} points of {self.space_.n_columns:,} variables passes "
-                f"the limit of {MAX_POPULATION_CELLS:,} numbers. Give a smaller population_size."
-            )
-        return int(size)
+    widen: bool = True
 
-    def _begin_population(self) -> None:
-        """Let the next generation be drawn at random, and stand alone."""
-        self._is_first = True
-        self._has_model = False
-        self._settled_share = 0.0
-        self._open_generation(self.population_size_)
+    _parameter_constraints: ClassVar[Constraints] = {
+        **EDA._parameter_constraints,
+        "widen": ["boolean"],
+    }
 
-    def _open_generation(self, n_needed: int) -> None:
-        self._offspring = np.zeros((n_needed, self.space_.n_columns), dtype=self.space_.dtype)
-        self._offspring_values = np.zeros(n_needed)
-        self._n_offspring = 0
-
-    def _batch_size(self) -> int:
-        return len(self._offspring) - self._n_offspring
-
-    def _propose(self, n: int) -> Array:
-        if not self._has_model:
-            return self.space_.sample(n, self._rng)
-        return sample_model(self.model_, n, self.space_.n_columns, self._rng)
-
-    def _learn(self, X: Array, values: Array) -> None:
-        if isinstance(self._selector, Selector):
-            self._selector._check_values(values[~is_infeasible(values)], len(self._history))
-        start, stop = self._n_offspring, self._n_offspring + len(X)
-        if stop < len(self._offspring):
-            self._offspring[start:stop], self._offspring_values[start:stop] = X, values
-            self._n_offspring = stop
-            return
-        # Results beyond those needed compete in this generation too.
-        members = slice(0 if self._is_first else None)
-        self._replace(
-            np.concatenate([self._population[members], self._offspring[:start], X]),
-            np.concatenate([self._values[members], self._offspring_values[:start], values]),
-        )
-        self._settled_share = settled_share(self._population, self.space_.cardinalities)
-        self._open_generation(self._replacement.n_offspring(self.population_size_))
-        self._update_model()
-        self._trace = self._trace.after(len(self._history), self._population, self.space_)
-        self._close_generation(self._values)
-
-    def _replace(self, X: Array, values: Array) -> None:
-        size = self.population_size_
-        if not self._is_first:
-            cardinalities = self.space_.cardinalities
-            kept = self._replacement.survivors(
-                X, values, size, cardinalities=cardinalities, random_state=self._rng
-            )
-        else:
-            kept = np.sort(np.argsort(-values, kind="stable")[:size])
-        self._population, self._values, self._is_first = X[kept], values[kept], False
-
-    def _update_model(self) -> None:
-        succeeded = np.flatnonzero(~np.isnan(self._values))
-        if len(succeeded) < min(10, self.population_size_ / 2):
-            return  # a model of so few points would collapse: go on drawing at random
-        parents = succeeded[self._select(self._values[succeeded])]
-        X = self._population[parents]
-        if self.space_.has_alternatives:
-            X = fill_inactive(X, self.space_, self._rng)
-        self._has_model = True
-        reseed(self.model_, self._rng)
-        self._fit_model(X)
-
-    def _fit_model(self, parents: Array) -> None:
-        try:
-            fit_model(self.model_, parents, self.space_.cardinalities)
-        except ValueError as error:
-            error.add_note(
-                f"The model was given {len(parents)} parents; population_size sets how many."
-            )
-            raise
-
-    def _select(self, values: Array) -> Array:
-        t, selector = len(self._history), self._selector
-        infeasible = is_infeasible(values)
-        if infeasible.any() and isinstance(selector, Proportional | Boltzmann):
-            # These weigh by size, and an infeasible point's score has only a rank.
-            values = rankdata(values) if infeasible.all() else np.where(infeasible, -np.inf, values)
-        weights = select(selector, values, t)
-        natural = (
-            selector._n_parents(len(values), t) if isinstance(selector, Selector) else len(values)
-        )
-        if self.resampling == "independent":
-            return self._rng.choice(len(values), self.n_parents or natural, p=weights)
-        return resample(weights, self.n_parents or natural, self._rng)
-
-    def _cache_bytes(self) -> int:
-        return self._trace.n_bytes
-
-    def _own_stop_reason(self) -> str | None:
-        settled = self.convergence is not None and self._settled_share >= self.convergence
-        return "converged" if settled else None
+    def _make_loop(self, context: Context, settings: LoopSettings) -> LoopSearch:
+        return WideningLoop(context, settings) if self.widen else LoopSearch(context, settings)

@@ -6,7 +6,7 @@ from typing import Any
 from scipy.optimize import OptimizeResult
 
 from skeda._sklearn import FitCallback
-from skeda.optimizers.auto._optimizer import AutoEDA
+from skeda.optimizers._auto import AutoEDA
 
 MESSAGES = {
     "target": "The target was reached.",

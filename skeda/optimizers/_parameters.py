@@ -21,9 +21,10 @@ CONSTRAINTS: Constraints = {
     "random_state": SEED_CONSTRAINT,
     "warm_start": ["boolean"],
     "journal": [str, PathLike, None],
+    "run_name": [str, None],
     "verbose": ["verbose"],
 }
-ADJUSTABLE = frozenset(CONSTRAINTS) - {"space", "direction", "random_state", "journal"}
+ADJUSTABLE = frozenset(CONSTRAINTS) - {"space", "direction", "random_state", "journal", "run_name"}
 
 
 def check_objective(objective: Any, optimizer: Any) -> None:

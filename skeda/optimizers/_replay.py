@@ -1,59 +1,92 @@
 """Resuming a run from its journal."""
 
-import itertools
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from skeda.journal._file import Record
-from skeda.optimizers._fitting import count_finished, open_batch
+from skeda.journal._journal import Journal, Kind, Step
+from skeda.optimizers._run import Hooks, Run
 
-if TYPE_CHECKING:
-    from skeda.optimizers._base import BaseOptimizer
+#: Results that cannot be replayed reach the search in batches of about this many.
+DATA_BATCH = 4096
 
-REPLAY_CHUNK = 4096
-
-
-def replay(optimizer: "BaseOptimizer", records: Iterator[Record]) -> None:
-    """Run again on recorded values while the same points come up, and tell the rest as data."""
-    places: dict[bytes, list[int]] = {}
-    for record in records:
-        batch = optimizer._batch
-        if batch is None and record.batch_size:
-            batch, places = open_batch(optimizer, record.batch_size), {}
-            for index, row in enumerate(batch.rows):
-                places.setdefault(row.tobytes(), []).append(index)
-        if batch is None or not record.batch_size or not places.get(record.row.tobytes()):
-            _tell_as_data(optimizer, itertools.chain([record], records))
-            return
-        index = places[record.row.tobytes()].pop(0)
-        batch.values[index], batch.finished[index] = record.value, True
-        if record.violation is not None:
-            batch.violations[index], batch.is_constrained = record.violation, True
-        if not places[record.row.tobytes()]:
-            del places[record.row.tobytes()]
-        if not places:
-            count_finished(optimizer, batch)
-            optimizer._close_batch()
-    if optimizer._batch is not None:
-        count_finished(optimizer, optimizer._batch)
+#: Starts the optimizer afresh, with this generator and this budget.
+Starter = Callable[[np.random.Generator, int | None], Run]
 
 
-def _tell_as_data(optimizer: "BaseOptimizer", records: Iterator[Record]) -> None:
-    starts = optimizer._starting_rows
-    if (batch := optimizer._batch) is not None:
-        is_start = [row.tobytes() in optimizer._given_starts for row in batch.rows]
-        starts = np.concatenate([starts, batch.rows[is_start & ~batch.finished]])
-        count_finished(optimizer, batch)
-        optimizer._close_batch()
-    while chunk := list(itertools.islice(records, REPLAY_CHUNK)):
-        rows, values, violations, _ = zip(*chunk, strict=True)
-        known = {row.tobytes() for row in rows}
-        starts = starts[[row.tobytes() not in known for row in starts]]
-        constrained = any(violation is not None for violation in violations)
-        excess = np.array([violation or 0.0 for violation in violations]) if constrained else None
-        optimizer._take(np.array(rows), np.array(values), excess)
-    optimizer._starting_rows = starts
-    # The seed would propose again what it proposed the first time.
-    optimizer._rng = np.random.default_rng([optimizer._seed, optimizer.n_evals_])
+def resume(
+    journal: Journal, start: Starter, hooks: Hooks, wanted: dict[str, Any], any_seed: bool
+) -> Run:
+    """Bring a fresh optimizer to where the journal ends.
+
+    If the journal's latest search was the wanted one, and proposes the recorded points again, the
+    run goes on exactly as an unbroken one would. Otherwise a new search begins from all results,
+    and the journal notes that, so that the next resume is exact again.
+    """
+    if (last := journal.last_beginning()) is not None:
+        step_id, stored = last
+        is_wanted = stored["optimizer"] == wanted["optimizer"] and (
+            any_seed or stored["seed"] == wanted["seed"]
+        )
+        if is_wanted and (run := _replay(journal, start, hooks, step_id, stored)) is not None:
+            return run
+    run = _replay(journal, start, hooks, journal.n_rows("steps") + 1, wanted)
+    assert run is not None  # with no step to repeat, none can differ
+    journal.add_step(Kind.BEGIN, run.settings() | wanted)
+    return run
+
+
+def _replay(
+    journal: Journal, start: Starter, hooks: Hooks, beginning: int, settings: dict[str, Any]
+) -> Run | None:
+    """Take the steps before the beginning as data, and repeat the others. None if they differ."""
+    # The seed alone would propose again what it proposed the first time.
+    seed = settings["seed"] if beginning == 1 else [settings["seed"], beginning]
+    run = start(np.random.default_rng(seed), settings.get("max_evals"))
+    for step in journal.steps():
+        if step.id < beginning:
+            _take_as_data(run, hooks, step)
+        elif step.id == beginning:
+            run.learn(hooks, is_timely=False)
+        elif not _repeat(run, hooks, step):
+            return None
+        run.tidy()
+    if run.batch is None:
+        run.learn(hooks, is_timely=False)
+    run.journal = journal
+    return run
+
+
+def _take_as_data(run: Run, hooks: Hooks, step: Step) -> None:
+    run.has_scipy_constraints = step.settings.get("constraints", False)
+    asked = run.table.add_pending(step.asked)
+    if len(step.told):
+        run.record(
+            run.table.place(step.told) if step.kind is Kind.TELL else asked[step.places],
+            step.outcomes,
+        )
+    if run.table.n_results - run.n_learned >= DATA_BATCH:
+        run.learn(hooks, is_timely=False)
+
+
+def _repeat(run: Run, hooks: Hooks, step: Step) -> bool:
+    """Take a step again; tell whether the search proposed what it had before."""
+    run.apply(step.settings)
+    if step.kind is Kind.TELL:
+        run.tell(hooks, step.told, step.outcomes)
+        return True
+    if step.kind is Kind.ASK:
+        return np.array_equal(run.table.rows(run.ask(hooks, len(step.asked))), step.asked)
+    if step.kind is Kind.GUESSES:
+        run.open_guesses(hooks, step.asked)
+    else:
+        run.open_batch(hooks, len(step.asked))
+    assert run.batch is not None
+    if not np.array_equal(run.table.rows(run.batch), step.asked):
+        return False
+    if len(step.told):
+        run.record(run.batch[step.places], step.outcomes)
+    if len(step.told) == len(step.asked):
+        run.close_batch(hooks)
+    return True

@@ -1,7 +1,7 @@
 """Noticing that parameters have changed in mid-run, cheaply enough to do so on every call."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds
@@ -13,34 +13,47 @@ from skeda.space._distribution import is_frozen
 _PLAIN = (type(None), bool, int, str)
 
 
-def settings_of(estimator: Any) -> dict[str, Any]:
+class Settings(NamedTuple):
+    """A snapshot of an optimizer's parameters, and of the space that its run searches."""
+
+    parameters: dict[str, Any]
+    space: Any
+
+    @classmethod
+    def of(cls, optimizer: Any, space: Any) -> "Settings":
+        return cls(_parameters_of(optimizer), _snapshot_space(space))
+
+    def checked(self, optimizer: Any, adjustable: frozenset[str]) -> "Settings":
+        """Return the present settings, or raise if one has changed that may not."""
+        parameters = _parameters_of(optimizer)
+        if not _differ(self.parameters, parameters):
+            return self
+        for name in sorted(parameters.keys() - adjustable):
+            if _differ(self.parameters[name], parameters[name]):
+                raise ValueError(
+                    f"{name!r} has changed since this run began, and only stopping rules and the "
+                    "way of evaluating may. Set it back to go on, or start afresh with a clone."
+                )
+        return Settings(parameters, self.space)
+
+    def check_same_space(self, space: Any) -> None:
+        if space is not None and _differ(self.space, _snapshot_space(space)):
+            raise ValueError("The objective's space is not that of the run so far.")
+
+
+def _parameters_of(estimator: Any) -> dict[str, Any]:
     """Return a snapshot of each parameter, which later changes to the parameter do not reach."""
     return {
-        name: (snapshot_space if name == "space" else _snapshot)(getattr(estimator, name))
+        name: (_snapshot_space if name == "space" else _snapshot)(getattr(estimator, name))
         for name in param_names(type(estimator))
     }
-
-
-def checked_settings(optimizer: Any, earlier: dict[str, Any]) -> dict[str, Any]:
-    """Return the present settings, or raise if one has changed that may not."""
-    settings = settings_of(optimizer)
-    if not differ(earlier, settings):
-        return earlier
-    for name in sorted(settings.keys() - optimizer._adjustable):
-        if differ(earlier[name], settings[name]):
-            raise ValueError(
-                f"{name!r} has changed since this run began, and only stopping rules and the way "
-                "of evaluating may. Set it back to go on, or start afresh with a clone."
-            )
-    optimizer._validate_params()
-    return settings
 
 
 def _snapshot(value: Any) -> Any:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, BaseEstimator):
-        return type(value), settings_of(value)
+        return type(value), _parameters_of(value)
     if isinstance(value, list | tuple):
         return [_snapshot(item) for item in value]
     if isinstance(value, np.ndarray):
@@ -48,14 +61,14 @@ def _snapshot(value: Any) -> Any:
     return "nan" if isinstance(value, float) and value != value else value
 
 
-def snapshot_space(space: Any) -> Any:
+def _snapshot_space(space: Any) -> Any:
     """Like `_snapshot`, but never look inside a choice: objectives fit and configure those."""
     if isinstance(space, Mapping):
         return [(name, _snapshot_entry(entry)) for name, entry in space.items()]
     if isinstance(space, Bounds):
         return _snapshot([space.lb, space.ub])
     if isinstance(space, list | tuple):
-        return [snapshot_space(item) for item in space]
+        return [_snapshot_space(item) for item in space]
     return _snapshot(space)
 
 
@@ -67,7 +80,7 @@ def _snapshot_entry(entry: Any) -> Any:
     return _snapshot(entry)
 
 
-def differ(old: Any, new: Any) -> bool:
+def _differ(old: Any, new: Any) -> bool:
     try:
         return old is not new and bool(old != new)
     except ValueError:  # choices that are arrays, and not the same ones

@@ -2,45 +2,60 @@
 
 import math
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-if TYPE_CHECKING:
-    from skeda.optimizers._base import BaseOptimizer
+from skeda.optimizers._run import Run
 
 LIMITS = ("max_evals", "max_iter", "max_time", "patience")
 
 
-def limits_of(optimizer: "BaseOptimizer") -> dict[str, Any]:
-    """Return the limits that the user gave, or the algorithm's own if there are none."""
-    given = {name: limit for name in LIMITS if (limit := getattr(optimizer, name)) is not None}
-    return given or optimizer._default_limits()
+@dataclass
+class Stopping:
+    """Reads the optimizer's parameters anew each time, since they may change in mid-run."""
 
+    optimizer: Any
+    run: Run
+    default_limits: Callable[[], dict[str, int]]
+    own_reason: Callable[[], str | None]
 
-def evals_left(optimizer: "BaseOptimizer") -> int | None:
-    max_evals = limits_of(optimizer).get("max_evals")
-    return None if max_evals is None else max(0, max_evals - optimizer.n_evals_)
+    def limits(self) -> dict[str, Any]:
+        """Return the limits that the user gave, or the algorithm's own if there are none."""
+        given = {
+            name: limit for name in LIMITS if (limit := getattr(self.optimizer, name)) is not None
+        }
+        return given or self.default_limits()
 
+    def evals_left(self) -> float:
+        return max(0, self.limits().get("max_evals", math.inf) - self.run.table.n_results)
 
-def deadline_of(optimizer: "BaseOptimizer") -> float:
-    return optimizer._started_at + (optimizer.max_time or math.inf)
+    def deadline(self) -> float:
+        return self.run.started_at + (self.optimizer.max_time or math.inf)
 
+    def spent_budget(self) -> str | None:
+        """Name the budget that allows no further evaluation, even within a batch."""
+        if self.evals_left() == 0:
+            return "max_evals"
+        return "max_time" if time.time() >= self.deadline() else None
 
-def spent_budget(optimizer: "BaseOptimizer") -> str | None:
-    """Name the budget that allows no further evaluation, even within a batch."""
-    if evals_left(optimizer) == 0:
-        return "max_evals"
-    return "max_time" if time.time() >= deadline_of(optimizer) else None
+    def reason(self) -> str | None:
+        if self._has_reached_target():
+            return "target"
+        if reason := self.spent_budget() or self.own_reason():
+            return reason
+        limits, history = self.limits(), self.run.context.history
+        last_closed = len(history) - 1
+        if last_closed >= limits.get("max_iter", math.inf):
+            return "max_iter"
+        if last_closed - history.improved_in >= limits.get("patience", math.inf):
+            return "patience"
+        return None
 
-
-def stop_reason(optimizer: "BaseOptimizer") -> str | None:
-    sign, target = optimizer._sign, optimizer.target
-    if target is not None and optimizer.feasible_ and sign * optimizer.best_value_ >= sign * target:
-        return "target"
-    if reason := spent_budget(optimizer) or optimizer._own_stop_reason():
-        return reason
-    limits, last_closed = limits_of(optimizer), len(optimizer._history) - 1
-    if last_closed >= limits.get("max_iter", math.inf):
-        return "max_iter"
-    if last_closed - optimizer._improved_in >= limits.get("patience", math.inf):
-        return "patience"
-    return None
+    def _has_reached_target(self) -> bool:
+        target, ranking = self.optimizer.target, self.run.ranking
+        return (
+            target is not None
+            and ranking.best is not None
+            and ranking.best.merit >= (0, ranking.sign * target)
+        )

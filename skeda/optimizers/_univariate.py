@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skeda.models import MovingMarginals
-from skeda.optimizers._loop import EDA
-from skeda.optimizers._travelling import WideningEDA
+from skeda.optimizers._loop import EDA, WideningEDA
 from skeda.selection import Truncation
 
 
@@ -60,8 +59,8 @@ class PBIL(EDA):
     def _default_model(self) -> Any:
         return MovingMarginals()
 
-    def _ideal_population_size(self) -> float:
-        return max(50, super()._ideal_population_size() / 3)
+    def _ideal_population_size(self, model: Any) -> float:
+        return max(50, super()._ideal_population_size(model) / 3)
 
     def _fewest_generations(self) -> float:
         return 3 * super()._fewest_generations()

@@ -48,13 +48,15 @@ class MarginalsDisplay(Display):
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Plot a fitted algorithm of the loop, which keeps up to 128 evenly spaced generations."""
         check_is_fitted(estimator)
-        trace = getattr(estimator, "_trace", None)
-        if trace is None or not trace.rows:
+        trace = getattr(getattr(estimator, "search_", None), "trace", None)
+        if trace is None or not trace.marginals:
             raise ValueError(
                 f"{type(estimator).__name__} has had no population. EDA and the named algorithms "
                 "have one once a generation has closed."
             )
-        return cls(trace.generations, np.array(trace.rows), names=estimator.space_.names).plot(ax)
+        return cls(trace.generations, np.array(trace.marginals), names=estimator.space_.names).plot(
+            ax
+        )
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the map and its colour bar."""

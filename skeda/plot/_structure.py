@@ -47,7 +47,7 @@ class StructureDisplay(Display):
         model = getattr(estimator, "model_", estimator)
         if hasattr(estimator, "holds"):
             edges = [pair for term in estimator.terms for pair in combinations(term, 2)]
-            names = estimator._space.names
+            names = estimator.encoding.names
         elif hasattr(model, "edges_"):
             edges, numbers = model.edges_, map(str, range(model.n_features_in_))
             names = estimator.space_.names if hasattr(estimator, "space_") else list(numbers)

@@ -79,10 +79,21 @@ class Categorical(Variable):
             floats = ((code, c) for code, c in enumerate(self.choices) if isinstance(c, float))
             rounded = [code for code, choice in floats if is_rounding(float(value), choice, 3)]
             code = rounded[0] if len(rounded) == 1 else None
-        if code is None and isinstance(value, str):  # as read_journal gives it
-            described = [i for i, c in enumerate(self.choices) if describe_choice(c) == value]
-            code = described[0] if len(described) == 1 else None
+        if code is None and isinstance(value, str):
+            code = self._code_of_text(value)
         return UNKNOWN if code is None else code
+
+    def _code_of_text(self, text: str) -> int | None:
+        """Match a choice as `read_journal` or a CSV file writes it, or as a person types it."""
+        described = [describe_choice(choice) for choice in self.choices]
+        matches = [code for code, description in enumerate(described) if description == text]
+        if not matches:
+            typed = text.strip().casefold() or "none"
+            spelled = [
+                c if isinstance(c, str) else described[i] for i, c in enumerate(self.choices)
+            ]
+            matches = [code for code, s in enumerate(spelled) if s.strip().casefold() == typed]
+        return matches[0] if len(matches) == 1 else None
 
     def is_exact(self, value: Any) -> bool:
         return exact_key(value) in self._by_exact_key

@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skeda._typing import Array
-from skeda.space._categorical import Categorical, is_missing
+from skeda.space._categorical import Categorical
+from skeda.space._sheet import Sheet, as_number_if_text, is_blank, is_table
 from skeda.space._variable import Variable
+
+#: Why each point that is not in the space is not, by its position in the batch.
+Faults = dict[int, str]
 
 
 class Block(NamedTuple):
@@ -22,7 +26,7 @@ class Block(NamedTuple):
         size = self.variable.size
         return [f"{self.name}[{i}]" for i in range(size)] if size else [self.name]
 
-    def read(self, points: Any) -> tuple[Array, dict[int, str]]:
+    def read(self, points: Any) -> tuple[Array, Faults]:
         """Return the rows of one sequence of values a point, and each bad point's fault."""
         cells, faults = self._cells(points)
         rows, valid = self.variable.read(cells)
@@ -32,7 +36,7 @@ class Block(NamedTuple):
             faults.setdefault(i, f"{self.names[j]} = {value!r} is not in {self.variable!r:.200}")
         return rows, faults
 
-    def _cells(self, points: Any) -> tuple[Array, dict[int, str]]:
+    def _cells(self, points: Any) -> tuple[Array, Faults]:
         shape = (len(points), self.variable.width)
         numeric = not isinstance(self.variable, Categorical)
         if isinstance(points, np.ndarray) and points.shape == shape:
@@ -57,10 +61,17 @@ def _length(point: Any) -> int | None:
     return len(point)
 
 
-def _refuse(faults: dict[int, str]) -> None:
+def refuse(faults: Faults, remedy: str = "") -> None:
     if faults:
         row = min(faults)
-        raise ValueError(f"Row {row} is outside the space: {faults[row]}.")
+        raise ValueError(f"Row {row} is outside the space: {faults[row]}.{remedy}")
+
+
+def _cells_for(variable: Variable, cells: Array) -> Array:
+    """Return a table's column with its text read as numbers, unless the variable is a choice."""
+    if cells.dtype.kind in "biuf" or isinstance(variable, Categorical):
+        return cells
+    return np.fromiter(map(as_number_if_text, cells), dtype=object)
 
 
 class ArrayLayout:
@@ -74,22 +85,34 @@ class ArrayLayout:
         self.masks = np.ones((1, variable.width), dtype=bool)
 
     def is_one_point(self, candidate: Any) -> bool:
-        if hasattr(candidate, "columns"):
+        if is_table(candidate) or isinstance(candidate, Mapping):
             return False
         if isinstance(self.blocks[0].variable, Categorical):  # a choice may itself be a sequence
             return not self.blocks[0].read([candidate])[1] or _length(next(iter(candidate))) is None
         return _length(candidate) is None or all(_length(value) is None for value in candidate)
 
-    def read(self, points: Any) -> Array:
+    def read(self, points: Any) -> tuple[Array, Faults]:
         block = self.blocks[0]
-        if hasattr(points, "columns"):
-            named = set(points.columns) == set(block.names)
-            points = (points[block.names] if named else points).to_numpy()
+        if is_table(points):
+            points = self._matrix_of(Sheet.of(points))
         if block.variable.width == 1 and not isinstance(block.variable, Categorical):
             points = [[point] if _length(point) is None else point for point in points]
-        rows, faults = block.read(points if isinstance(points, np.ndarray) else list(points))
-        _refuse(faults)
-        return rows
+        return block.read(points if isinstance(points, np.ndarray) else list(points))
+
+    def _matrix_of(self, sheet: Sheet) -> Array:
+        """Take the columns x[0], x[1] and so on, or else all columns in their order."""
+        block = self.blocks[0]
+        headers = list(sheet.find_all(block.names).values())
+        if len(headers) < block.variable.width:
+            headers = list(sheet.columns)
+        if len(headers) != block.variable.width:
+            raise ValueError(
+                f"The space has {block.variable.width} variables, and the table has the columns "
+                f"{headers!r:.300}. Pass only the variables' columns, or name them x[0], x[1] …"
+            )
+        columns = [_cells_for(block.variable, sheet.columns[header]) for header in headers]
+        one_type = len({column.dtype for column in columns}) == 1
+        return np.stack(columns, axis=1, dtype=None if one_type else object)
 
     def write(self, rows: Array) -> Array:
         return self.blocks[0].variable.write(rows)
@@ -130,16 +153,15 @@ class DictLayout:
         is_series = hasattr(candidate, "keys") and getattr(candidate, "ndim", None) == 1
         return isinstance(candidate, Mapping) or is_series
 
-    def read(self, points: Any) -> Array:
+    def read(self, points: Any) -> tuple[Array, Faults]:
         if isinstance(points, Mapping):
             raise ValueError("Expected a list of points and got one dict: put it in a list.")
-        if hasattr(points, "columns"):
-            self._check_frame(points)
-            points = points.to_dict("records")
+        if is_table(points):
+            points = self._records_of(Sheet.of(points))
         points = [self._as_dict(i, point) for i, point in enumerate(points)]
         rows = np.zeros((len(points), self.masks.shape[1]))
         unread = set(range(len(points)))
-        faults: dict[int, str] = {}
+        faults: Faults = {}
         # A table's row has every name, with empty cells for those that it does not use.
         passes = [_has_exactly, _fills_only]
         for matches in [_has_exact_types, *passes] if self.overlapping else passes:
@@ -150,35 +172,62 @@ class DictLayout:
                     rows[chosen], found = self._read_as(index, [points[i] for i in chosen])
                     faults = {chosen[i]: fault for i, fault in found.items()} | faults
                     unread -= {row for i, row in enumerate(chosen) if i not in found}
-        _refuse({i: faults.get(i) or self._wrong_names(points[i]) for i in unread})
-        return rows
+        return rows, {i: faults.get(i) or self._wrong_names(points[i]) for i in unread}
 
-    def _check_frame(self, frame: Any) -> None:
-        for name, variable, _ in self.blocks:
-            if not isinstance(variable, Categorical) or name not in frame.columns:
-                continue
-            numbers = [c for c in variable.choices if isinstance(c, int | float)]
-            if frame[name].dtype.kind == "f" and len(set(numbers)) < len(numbers):
-                raise ValueError(
-                    f"The column {name!r} holds floats, so it cannot tell the equal choices among "
-                    f"{numbers} apart. Build the DataFrame with dtype=object, or tell dicts."
-                )
+    def _records_of(self, sheet: Sheet) -> list[dict[str, Any]]:
+        """Return a dict for each row, with the columns that are variables."""
+        variables = {
+            name: block.variable
+            for block in self.blocks[self._has_switch :]
+            for name in (block.name, *block.names)
+        }
+        headers = sheet.find_all(variables)
+        self._check_no_column_is_missing(headers, sheet)
+        records: list[dict[str, Any]] = [{} for _ in range(sheet.n_rows)]
+        for name, header in headers.items():
+            cells = sheet.columns[header]
+            holders = [b.variable for b in self.blocks if name == b.name or name in b.names]
+            for variable in holders:
+                _check_choices_survived(header, variable, cells)
+            if not any(isinstance(variable, Categorical) for variable in holders):
+                cells = _cells_for(variables[name], cells)
+            for record, cell in zip(records, cells.tolist(), strict=True):
+                record[name] = cell
+        return records
+
+    def _check_no_column_is_missing(self, headers: dict[str, Any], sheet: Sheet) -> None:
+        """Refuse a table that lacks a column of every alternative."""
+        missing = [
+            [
+                name
+                for b in blocks
+                if b.name not in headers
+                for name in b.names
+                if name not in headers
+            ]
+            for blocks in self.alternatives
+        ]
+        if all(missing):
+            raise ValueError(
+                f"The table has no column for {min(missing, key=len)}; its columns are "
+                f"{list(sheet.columns)!r:.300}."
+            )
 
     def _as_dict(self, row: int, point: Any) -> dict[str, Any]:
         if not self.is_one_point(point):
-            _refuse({row: f"a point of this space is a dict; got {point!r:.200}"})
+            refuse({row: f"a point of this space is a dict; got {point!r:.200}"})
         point = dict(point)
         for block in self.blocks:  # a table has a column for each of w[0], w[1], ...
             if block.variable.size and f"{block.name}[0]" in point:
                 values = [point.pop(name, None) for name in block.names]
-                empty = len(self.alternatives) > 1 and all(map(is_missing, values))
+                empty = len(self.alternatives) > 1 and all(map(is_blank, values))
                 point[block.name] = None if empty else values
         return point
 
-    def _read_as(self, index: int, points: list[dict[str, Any]]) -> tuple[Array, dict[int, str]]:
+    def _read_as(self, index: int, points: list[dict[str, Any]]) -> tuple[Array, Faults]:
         rows = np.zeros((len(points), self.masks.shape[1]))
         rows[:, 0] = index
-        faults: dict[int, str] = {}
+        faults: Faults = {}
         for block in self.alternatives[index]:
             values = [p[block.name] if block.variable.size else [p[block.name]] for p in points]
             rows[:, block.columns], found = block.read(values)
@@ -204,6 +253,16 @@ class DictLayout:
         return points
 
 
+def _check_choices_survived(header: Any, variable: Variable, cells: Array) -> None:
+    if isinstance(variable, Categorical) and cells.dtype.kind == "f":
+        numbers = [choice for choice in variable.choices if isinstance(choice, int | float)]
+        if len(set(numbers)) < len(numbers):
+            raise ValueError(
+                f"The column {header!r} holds floats, so it cannot tell the equal choices among "
+                f"{numbers} apart. Build the DataFrame with dtype=object, or tell dicts."
+            )
+
+
 def _has_exact_types(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
     """1.0 belongs to an alternative that has 1.0, before one that has 1."""
     return _has_exactly(point, variables) and all(
@@ -219,4 +278,4 @@ def _has_exactly(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
 
 def _fills_only(point: dict[str, Any], variables: dict[str, Variable]) -> bool:
     names = variables.keys()
-    return point.keys() > names and all(is_missing(point[name]) for name in point.keys() - names)
+    return point.keys() > names and all(is_blank(point[name]) for name in point.keys() - names)

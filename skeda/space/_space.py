@@ -8,7 +8,7 @@ import numpy as np
 
 from skeda._random import as_generator
 from skeda._typing import Array, Seed
-from skeda.space._layout import ArrayLayout, DictLayout
+from skeda.space._layout import ArrayLayout, DictLayout, Faults, refuse
 from skeda.space._parse import parse
 from skeda.space._variable import Variable
 
@@ -164,7 +164,16 @@ class Space:
 
     def read(self, points: Any) -> Array:
         """Return the rows of a batch of points, in a new array."""
-        return self.layout.read(points).astype(self.dtype, order="C")
+        rows, faults = self.read_some(points)
+        refuse(faults)
+        return rows
+
+    def read_some(self, points: Any) -> tuple[Array, Faults]:
+        """Return the rows of the points that are in the space, and why each other one is not."""
+        rows, faults = self.layout.read(points)
+        if faults:
+            rows = np.delete(rows, list(faults), axis=0)
+        return rows.astype(self.dtype, order="C"), faults
 
     def write(self, rows: Array) -> Any:
         """Return the points of these rows."""

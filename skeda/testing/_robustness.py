@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from sklearn.utils import check_random_state, estimator_html_repr
 
 from skeda._sklearn import api_checks
+from skeda.selection import Truncation
 from skeda.testing._subject import Subject, drive, expect, outcome, raises, state_size
 
 
@@ -123,20 +124,24 @@ def check_estimator_api(subject: Subject) -> None:
     with raises(ValueError, "max_evals"):
         subject.make(max_evals=0).ask()
     if subject.optimizer.get_params().get("selector", "absent") is None:
+        with raises(ValueError, "no_such_parameter"):
+            subject.make(selector__no_such_parameter=1)
         with raises(ValueError, "must be"):
-            selector = subject.optimizer._default_selector()
-            subject.make(**{f"selector__{next(iter(selector.get_params()))}": "wrong"}).ask()
+            subject.make(selector=Truncation(), selector__fraction="wrong").ask()
 
 
 def check_flat_memory(subject: Subject) -> None:
-    """Point 10: the state does not grow with the run, beyond the history and a stated cache."""
+    """Point 10: the state does not grow with the run, beyond the history and the table."""
     optimizer, bowl, sizes = subject.make(), subject.bowl(), []
-    for _ in range(12):
+    for seed in range(12):
         for _ in range(4):
             X = optimizer.ask(subject.budget // 4)
             optimizer.tell(X, bowl.batch(X))
+        # Results that cost no proposal make the run long beside any state of a fixed size.
+        unasked = bowl.codec.decode(bowl.codec.sample(3 * subject.budget, seed))
+        optimizer.tell(unasked, bowl.batch(unasked)).ask(1)
         sizes.append(state_size(optimizer))
-    growth = (max(sizes[6:]) - max(sizes[:6])) / (6 * subject.budget)
+    growth = (max(sizes[6:]) - max(sizes[:6])) / (optimizer.n_evals_ / 2)
     expect(growth < 4, f"the state grows by {growth:.0f} bytes an evaluation")
 
 

@@ -74,7 +74,9 @@ class Subject:
             yield space
 
     def make(self, **params: Any) -> Any:
-        neutral = dict.fromkeys(("max_iter", "max_time", "target", "patience", "n_jobs", "journal"))
+        neutral = dict.fromkeys(
+            ("max_iter", "max_time", "target", "patience", "n_jobs", "journal", "run_name")
+        )
         usual = {"direction": "maximize", "error_score": "raise", "random_state": 0}
         params = neutral | usual | {"batched": False, "warm_start": False, "verbose": 0} | params
         params.setdefault("max_evals", self.budget)
@@ -105,9 +107,9 @@ def outcome(optimizer: Any) -> str:
 
 
 def state_size(optimizer: Any) -> int:
-    """Return the bytes of state beyond the history and the stated cache."""
+    """Return the bytes of state beyond the history and the table, whose size is stated."""
     history = sum(column.nbytes for column in optimizer.history_.values())
-    return len(pickle.dumps(optimizer)) - history - optimizer._cache_bytes()
+    return len(pickle.dumps(optimizer)) - history - len(pickle.dumps(optimizer.table_))
 
 
 def expect(condition: Any, message: str) -> None:

@@ -98,4 +98,4 @@ def _reaches_goal(optimizer: Any, objective: Objective) -> Callable[[Any], bool]
             "Pass success, to judge a run: the objective is noisy, or has no optimum and the "
             "optimizer no target."
         )
-    return lambda run: run._sign * run.best_value_ >= run._sign * goal
+    return lambda run: run.ranking_.sign * run.best_value_ >= run.ranking_.sign * goal

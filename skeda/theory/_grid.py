@@ -9,8 +9,8 @@ import numpy as np
 from skeda._typing import Array
 from skeda.models import Model
 from skeda.models._tables import code_type
-from skeda.optimizers._parts import fit_model, select
-from skeda.optimizers._values import as_values
+from skeda.results._values import as_values
+from skeda.search._parts import fit_model, select
 from skeda.space import Space, UnsupportedSpaceError
 
 MAX_GRID_CELLS = 2**27
@@ -86,14 +86,11 @@ class Grid:
         selected = select(selector, fitness, t, mass)
         if model is None:
             return selected, selected
-        built_in = isinstance(model, Model)
-        fit_model(model, self.codes, self.shape, selected * MANY_POINTS if built_in else selected)
+        weights_are_counts = isinstance(model, Model)
+        weights = selected * MANY_POINTS if weights_are_counts else selected
+        fit_model(model, self.codes, cardinalities=self.shape, sample_weight=weights)
         with np.errstate(divide="ignore"):
-            logs = (
-                model._score_samples(self.codes)
-                if built_in
-                else model.score_samples(self.codes.astype(np.int64))
-            )
+            logs = model.score_samples(self.codes.astype(np.int64))
         following = np.exp(logs - logs.max())
         return selected, following / following.sum()
 

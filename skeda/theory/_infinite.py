@@ -18,10 +18,10 @@ from skeda._sklearn import (
 )
 from skeda._typing import Array, Objective
 from skeda.models import Factorized, Marginals, Model
-from skeda.optimizers._fda import columns_of
 from skeda.optimizers._parameters import check_objective
 from skeda.selection import Proportional
 from skeda.space import Space
+from skeda.space._terms import columns_of
 from skeda.structure import maximize_additive
 from skeda.theory._grid import Grid, grid_shape, marginal
 from skeda.theory._messages import CliqueDistribution
@@ -129,7 +129,7 @@ class InfiniteEDA(Estimator):
         )
         self._forget_results()
         if isinstance(model, Factorized):
-            self.tree_ = model._plan_for(shape).tree
+            self.tree_ = model.plan_for(shape).tree
         if by_messages:
             rows = self._pass_messages(objective, selector, shape)
         else:
@@ -150,7 +150,7 @@ class InfiniteEDA(Estimator):
             model.set_params(terms=columns_of(terms, space))
         if isinstance(model, Model):
             model.set_params(**{n: 0.0 for n in model.get_params() if n.endswith("smoothing")})
-            model._check_columns(shape)
+            model.check_columns(shape)
         return model
 
     def _iterate_grid(self, objective: Any, selector: Any, model: Any, grid: Grid) -> list[Any]:
@@ -187,19 +187,16 @@ class InfiniteEDA(Estimator):
     def _initial_factors(self) -> list[tuple[Any, Array]]:
         if isinstance(self.initial, Marginals):
             return [((i,), p) for i, p in enumerate(self.initial.probabilities_)]
-        if self.initial is None:
-            return []
-        tables = self.initial._tables
-        return [((*row[row >= 0], i), tables.table(i)) for i, row in enumerate(tables.parents)]
+        return [] if self.initial is None else self.initial.factors()
 
     def _obstacle_to_messages(self, objective: Any, selector: Any, model: Any, shape: Array) -> str:
-        if type(selector) is not Proportional or selector.offset == "worst" or self.fitness:
+        if not _weighs_in_proportion(selector) or self.fitness:
             return "Proportional with a numeric offset, and no fitness"
         if not isinstance(model, Factorized) or not hasattr(objective, "tables"):
             return "Factorized, and an objective with terms and tables"
         if not isinstance(self.initial, Marginals | Factorized | None):
             return "a start that factorises: a fitted Marginals or Factorized"
-        tree, factors = model._plan_for(shape).tree, self._initial_factors()
+        tree, factors = model.plan_for(shape).tree, self._initial_factors()
         for term, table in [*zip(objective.terms, objective.tables, strict=True), *factors]:
             if not tree.covers(term) or np.shape(table) != tuple(shape[list(term)]):
                 return (
@@ -218,8 +215,8 @@ class InfiniteEDA(Estimator):
             mean, variance, excess = distribution.moments(potentials)
             rows.append({"mean": sign * mean, "std": math.sqrt(variance)})
             if t < self.max_iter:
-                selector._check_values(np.array([worst]), t)
-                distribution.select(excess, mean + selector._offset(t))
+                selector.check_values(np.array([worst]), t)
+                distribution.select(excess, mean + selector.offset_at(t))
         self.clique_marginals_ = distribution.marginals
         homes = [tree.home([i]) for i in range(len(shape))]
         self.marginals_ = [
@@ -229,3 +226,11 @@ class InfiniteEDA(Estimator):
 
     def _default_selector(self) -> Any:
         return Proportional()
+
+
+def _weighs_in_proportion(selector: Any) -> bool:
+    """Tell whether eq. 50 describes a selector. A subclass may weigh otherwise, so try it."""
+    if not isinstance(selector, Proportional) or selector.offset == "worst":
+        return False
+    fitness = np.array([1.0, 2.0, 5.0]) * (1 + abs(selector.offset_at(0)))
+    return np.allclose(selector.weights(fitness - selector.offset_at(0)), fitness / fitness.sum())

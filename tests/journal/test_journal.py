@@ -1,3 +1,4 @@
+import json
 import pickle
 import shutil
 import sqlite3
@@ -15,7 +16,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 from skeda import BOA, UMDA, AutoEDA, JournalError, ScreenedEDA, read_journal
-from skeda.journal import _file
+from skeda.journal import _connection
 from skeda.problems import Trap
 from skeda.space import Binary, Integer, Real
 from skeda.testing._subject import SPACES, Bowl, outcome
@@ -45,6 +46,11 @@ AutoEDA(trap.space, max_evals=300, journal=sys.argv[1], warm_start=True, noisy=F
 """
 
 
+def stored_seed(path):
+    with closing(sqlite3.connect(path)) as connection:
+        return json.loads(connection.execute("SELECT settings FROM steps").fetchone()[0])["seed"]
+
+
 def test_kill_9_loses_and_repeats_nothing(path, tmp_path):
     command = [sys.executable, "-c", KILLED, path, tmp_path / "log"]
     assert [subprocess.run(command, check=False).returncode for _ in range(3)] == [-9, -9, 0]
@@ -52,7 +58,7 @@ def test_kill_9_loses_and_repeats_nothing(path, tmp_path):
         pytest.fail
     )
     points = []
-    whole = AutoEDA(Binary(20), max_evals=300, noisy=False, random_state=resumed._seed)
+    whole = AutoEDA(Binary(20), max_evals=300, noisy=False, random_state=stored_seed(path))
     whole.fit(lambda x: points.append(x) or Trap(20)(x))
     assert (np.loadtxt(tmp_path / "log") == points).all() and outcome(resumed) == outcome(whole)
 
@@ -85,7 +91,7 @@ def test_workers_constraints_and_a_larger_budget(path):
     )
     resumed = clone(umda).set_params(max_evals=200, n_jobs=1, warm_start=True)
     resumed.fit(np.sum, constraints=constraints)
-    umda._journal = None
+    umda._run.journal = None
     umda.set_params(max_evals=200, n_jobs=1, warm_start=True).fit(np.sum, constraints=constraints)
     assert outcome(resumed) == outcome(umda) and read_journal(path)["violation"].max() > 0
 
@@ -135,12 +141,12 @@ def sql(path, statement):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda p: p.write_bytes(p.read_bytes()[:9000]), "damaged"),
+        (lambda p: p.write_bytes(p.read_bytes()[:-4096]), "damaged"),
         (lambda p: p.write_text("some notes\n" * 20), "not a journal"),
         (lambda p: sql(p, "DELETE FROM results WHERE id = 3"), "missing"),
         (lambda p: sql(p, "UPDATE results SET point = '[0,7]' WHERE id = 3"), "damaged"),
         (lambda p: sql(p, "PRAGMA application_id = 0"), "not a journal"),
-        (lambda p: sql(p, "PRAGMA user_version = 2"), "newer"),
+        (lambda p: sql(p, "PRAGMA user_version = 3"), "newer"),
     ],
 )
 def test_a_damaged_file_is_refused_and_left_alone(path, damage, message):
@@ -163,13 +169,13 @@ def test_a_pickle_holds_the_path_and_a_second_writer_is_refused(path):
 
 
 def test_a_full_disk_keeps_the_results_and_writes_them_later(path, monkeypatch):
-    def cramped(*args, connect=_file.connect):
+    def cramped(*args, connect=_connection.connect):
         connection = connect(*args)
-        connection.execute("PRAGMA max_page_count = 3")
+        connection.execute("PRAGMA max_page_count = 9")
         return connection
 
     umda, calls = make(path, max_evals=300, convergence=None, warm_start=True), []
-    monkeypatch.setattr(_file, "connect", cramped)
+    monkeypatch.setattr(_connection, "connect", cramped)
     with pytest.raises(JournalError, match=r"disk is full.*kept in memory"):
         umda.fit(lambda x: calls.append(x) or x.sum())
     assert umda.n_evals_ == len(calls) == len(read_journal(path)["value"]) + 1
@@ -183,7 +189,8 @@ def test_names_and_choices_stay_text(path):
     point = {"value": space["value"][0], "n": 2**40}
     UMDA(space, journal=path).tell([point, point | {"value": "1"}], [1, 2])
     columns = {name: column.tolist() for name, column in read_journal(path).items()}
-    assert columns == {"value": space["value"], "n": [2**40] * 2, "value_": [1, 2]}
+    assert list(columns) == ["value", "n", "value_", "status", "seconds"]
+    assert list(columns.values())[:3] == [space["value"], [2**40] * 2, [1, 2]]
 
 
 VERSION_1_SPACE = [

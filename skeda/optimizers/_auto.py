@@ -1,0 +1,104 @@
+"""The optimizer that needs no tuning."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from skeda._sklearn import COUNT, Constraints, StrOptions
+from skeda.optimizers._searching import SearchOptimizer
+from skeda.search import AutoSearch, Context
+from skeda.search._auto import SCREENING_BUDGET, SEARCHES, choose_method
+
+#: Without a stopping rule, `fit` makes this many evaluations, and at least so many in all.
+EVALS_PER_CHANGE = 500
+EVALS_PER_VARIABLE = 1000
+FEWEST_EVALS = 2000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoEDA(SearchOptimizer):
+    """An optimizer for any space, with nothing to tune. Give it `max_evals`, and it plans for it.
+
+    With few evaluations it searches as `ScreenedEDA` does, and without a budget it begins so. On
+    finite alphabets it shares the budget among an additive model that it learns exactly, a pyramid
+    of populations (Goldman and Punch), and mutation. Otherwise it runs CMA-ES's adaptive Gaussian
+    with a quadratic surrogate and restarts (Hansen), and a sweep over single variables. When the
+    budget changes, so may the method, and the new one starts from the results so far.
+
+    It evaluates no point twice while the table holds its result, except to test for noise.
+
+    Parameters
+    ----------
+    space : variable, list of pairs, Bounds, dict or list of dicts, optional
+        What to search. This and the other shared parameters are those of `BaseOptimizer`. Without
+        a stopping rule, `fit` makes 500 evaluations for each bit or further letter, or 1,000 for
+        each variable of a space that takes the Gaussian; and at least 2,000.
+    method : {"auto", "screened", "discrete", "gaussian"}, default="auto"
+    batch_size : int or "auto", default="auto"
+        How many points `ask()` gives. `"auto"` is as few as the method needs next, often under
+        ten; set it to at least `n_jobs` to keep many workers busy.
+    noisy : bool or "auto", default="auto"
+        `"auto"` repeats the best point up to five times to find out. Under noise it trusts no
+        single value, and `best_value_` is the mean of fresh evaluations of `best_x_`.
+
+    Attributes
+    ----------
+    method_ : {"screened", "discrete", "gaussian"}
+        The method that proposed the latest points.
+    noisy_ : bool
+        Whether it treats the objective as noisy.
+
+    Examples
+    --------
+    >>> from skeda.problems import Trap
+    >>> auto = AutoEDA(target=50, random_state=0).fit(Trap(50, shuffle=True, mask=True))
+    >>> auto.best_value_, auto.method_
+    (50.0, 'discrete')
+    """
+
+    method: str = "auto"
+    batch_size: int | str = "auto"
+    noisy: bool | str = "auto"
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **SearchOptimizer._parameter_constraints,
+        "method": [StrOptions({"auto", *SEARCHES})],
+        "batch_size": [COUNT, StrOptions({"auto"})],
+        "noisy": ["boolean", StrOptions({"auto"})],
+    }
+    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
+
+    @property
+    def method_(self) -> str:
+        return self.search_.method
+
+    @property
+    def noisy_(self) -> bool:
+        return self.ranking_.noise.is_present
+
+    def _make_search(self, context: Context) -> AutoSearch:
+        return AutoSearch(context, self.method, self.noisy)
+
+    def _batch_size(self) -> int:
+        natural_size = super()._batch_size()
+        wanted = natural_size if isinstance(self.batch_size, str) else self.batch_size
+        n_useful = (
+            math.inf if self.noisy_ else self.table_.n_untold + self.search_.is_noise_test_due
+        )
+        return int(max(1, min(wanted, n_useful)))
+
+    def _own_stop_reason(self) -> str | None:
+        return "exhausted" if self.search_.is_exhausted else None
+
+    def _default_limits(self) -> dict[str, int]:
+        space = self.space_
+        method = choose_method(space, math.inf, math.inf) if self.method == "auto" else self.method
+        if method == "screened":
+            return {"max_evals": SCREENING_BUDGET}
+        if method == "discrete":
+            return {
+                "max_evals": max(
+                    FEWEST_EVALS, EVALS_PER_CHANGE * int((space.cardinalities - 1).sum())
+                )
+            }
+        return {"max_evals": max(FEWEST_EVALS, EVALS_PER_VARIABLE * space.n_columns)}

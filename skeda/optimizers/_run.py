@@ -1,0 +1,154 @@
+"""The state of one run, and the steps that change it.
+
+`ask`, `tell`, `fit` and the replay of a journal all go through these steps, which is why they
+agree.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.journal._journal import Journal, Kind
+from skeda.results import Results
+from skeda.results._results import Outcomes
+from skeda.search import Context
+
+#: When the table forgets, it keeps this share of its capacity for the best results.
+BEST_SHARE = 1 / 64
+
+
+class Hooks(NamedTuple):
+    """The optimizer's methods that a step calls. They are passed in, so a run is plain data."""
+
+    batch_size: Callable[[], int]
+    propose: Callable[[int], Array]
+    learn: Callable[[Array, Array], None]
+
+
+class Run:
+    """The table with its ranking and history, the journal, and the batch that `fit` has open."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.table = context.table
+        self.ranking = context.ranking
+        self.journal: Journal | None = None
+        self.started_at = time.time()
+        #: The numbers of the points that `fit` is evaluating. The search learns from them at once.
+        self.batch: Array | None = None
+        #: The rows of `x0` that wait for their turn.
+        self.guesses = np.zeros((0, context.space.n_columns), dtype=context.space.dtype)
+        #: The results that the `learn` hook is being called for.
+        self.latest: Results | None = None
+        self.n_learned = 0
+        self.has_scipy_constraints = False
+
+    # Asking
+
+    def ask(
+        self, hooks: Hooks, n: int | None, limit: float = np.inf, kind: Kind = Kind.ASK
+    ) -> Array:
+        """Add n pending points, or the search's own batch up to a limit. Return their numbers."""
+        self.close_batch(hooks)
+        natural_size = hooks.batch_size()  # always, since a search may prepare itself here
+        X = hooks.propose(int(min(natural_size, limit) if n is None else n))
+        if X.dtype.kind == "f" and np.isnan(X).any():
+            raise RuntimeError("The optimizer proposed NaN, which is in no space.")
+        self.table.drop_used_notes()
+        return self._add_pending(self.context.space.decode_rows(X), kind)
+
+    def open_batch(self, hooks: Hooks, n: int | None, limit: float = np.inf) -> None:
+        self.batch = self.ask(hooks, n, limit, Kind.BATCH)
+
+    def open_guesses(self, hooks: Hooks, rows: Array) -> None:
+        self.close_batch(hooks)
+        self.batch = self._add_pending(rows, Kind.GUESSES)
+
+    def _add_pending(self, rows: Array, kind: Kind) -> Array:
+        self._log_step(kind, rows)
+        return self.table.add_pending(rows)
+
+    def add_guesses(self, rows: Array) -> None:
+        """Queue starting points, except those that are evaluated already or about to be."""
+        coming = self.guesses
+        if self.batch is not None:
+            coming = np.concatenate([coming, self.table.rows(self.batch)])
+        self.guesses = np.concatenate([self.guesses, self.table.unevaluated(rows, coming)])
+
+    def unfinished(self) -> Array:
+        """Return the numbers of the open batch that have no result yet."""
+        assert self.batch is not None
+        return self.batch[self.table.is_pending(self.batch)]
+
+    # Telling
+
+    def tell(self, hooks: Hooks, rows: Array, outcomes: Outcomes) -> None:
+        self.close_batch(hooks)
+        self._log_step(Kind.TELL)
+        self.record(self.table.place(rows), outcomes)
+        self.learn(hooks)
+
+    def record(self, numbers: Array, outcomes: Outcomes) -> None:
+        """Put results in the table and the journal. The search learns from them later."""
+        outcomes = self.ranking.feasibility.with_totals(outcomes)
+        self.table.add_results(numbers, outcomes)
+        if self.ranking.offer(numbers, outcomes):
+            self.context.history.note_improvement()
+        if self.journal is not None:
+            places = None if self.batch is None else numbers - self.batch[0]
+            self.journal.add_results(self.table.rows(numbers), outcomes, places)
+
+    def close_batch(self, hooks: Hooks) -> None:
+        """Learn from what is finished of the open batch. The rest stays pending."""
+        if self.batch is not None:
+            self.batch = None
+            self.learn(hooks)
+
+    def learn(self, hooks: Hooks, is_timely: bool = True) -> None:
+        """Hand over the new results, in the order of asking, whatever their order of arrival."""
+        if self.n_learned == self.table.n_results:
+            return
+        results = self.table.since(self.n_learned)
+        self.n_learned = self.table.n_results
+        if is_timely:
+            self.table.note_waits(results)
+        if self.ranking.review(results):
+            self.context.history.note_improvement()
+        self.latest = results
+        hooks.learn(results.X, self.ranking.scores(results))
+        self.latest = None
+
+    # Bookkeeping
+
+    def _log_step(self, kind: Kind, asked: Array | None = None) -> None:
+        if self.journal is not None:
+            self.journal.add_step(kind, self.settings(), asked)
+
+    def settings(self) -> dict[str, Any]:
+        """Return what a replay must know of the moment, beyond the points and their results."""
+        settings = {"max_evals": self.context.max_evals, "constraints": self.has_scipy_constraints}
+        return {name: value for name, value in settings.items() if value}
+
+    def apply(self, settings: dict[str, Any]) -> None:
+        self.context.max_evals = settings.get("max_evals")
+        self.has_scipy_constraints = settings.get("constraints", False)
+
+    def tidy(self) -> None:
+        """Let the table forget, if it is time. It cannot be undone, so it follows a step."""
+        if self.table.is_overfull and self.batch is None and self.n_learned == self.table.n_results:
+            held = self.table.results()
+            best = held.numbers[self.ranking.order(held)[: int(BEST_SHARE * self.table.capacity)]]
+            reported = [] if self.ranking.best is None else [self.ranking.best.number]
+            self.table.forget(but=np.array([*best, *reported], dtype=np.int64))
+
+    def save(self) -> Any:
+        return vars(self).copy(), self.context.save(), self.journal and self.journal.save()
+
+    def restore(self, saved: Any) -> None:
+        self.__dict__, context, journal = saved
+        self.context.restore(context)
+        if self.journal is not None:
+            self.journal.restore(journal)

@@ -1,0 +1,110 @@
+"""The optimizer for expensive objectives."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+from skeda._sklearn import COUNT, Constraints, HasMethods, Interval
+from skeda.models import Model, Neighborhood
+from skeda.optimizers._searching import MODEL_CONSTRAINT, SELECTOR_CONSTRAINT, SearchOptimizer
+from skeda.search import Context, ScreeningSearch
+from skeda.selection import ExponentialRank
+from skeda.surrogates import GaussianProcess
+
+DEFAULT_EVALS = 200
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ScreenedEDA(SearchOptimizer):
+    """An EDA for small budgets, which evaluates only the samples that a surrogate favours.
+
+    The selector picks parents among the results, and a model of them gives candidates. The
+    surrogate, fitted to the results' ranks and values in turn, picks the one with the highest
+    expected improvement. Candidates whose nearest result failed are passed over, and points that
+    are still pending keep new ones away.
+
+    No point is proposed twice while new ones remain, and the table holds its result. Without a
+    stopping rule, `fit` makes 200 evaluations.
+
+    Parameters
+    ----------
+    space : variable, list of pairs, Bounds, dict or list of dicts, optional
+        What to search. This and the other shared parameters are those of `BaseOptimizer`.
+    selector : object with `weights`, optional
+        By default `ExponentialRank()`.
+    model : object with `fit` and `sample`, optional
+        By default `Neighborhood()`. A new copy is fitted for each sample of candidates.
+    surrogate : regressor, optional
+        By default `GaussianProcess()`. Its uncertainty comes from `predict(return_std=True)`, or
+        from the members of a forest. Without either, the best prediction wins.
+    batch_size : int, default=1
+        How many points `ask()` gives, and so how many `n_jobs` can evaluate at once.
+    n_initial : int, default=8
+        Points are random until this many results are known.
+    n_candidates : int, default=200
+        The size of the sample that is screened.
+    max_points : int, default=150
+        The most results that the surrogate holds, which bounds the cost of a point.
+
+    Attributes
+    ----------
+    surrogate_ : regressor
+        As it was last fitted, to scaled features and targets; unfitted while points are random.
+
+    Examples
+    --------
+    >>> from skeda.space import Real
+    >>> def loss(x):
+    ...     return (x["x"] - 1) ** 2 + (x["kind"] != "b")
+    >>> space = {"x": Real(-5, 5), "kind": ["a", "b", "c"]}
+    >>> search = ScreenedEDA(space, direction="minimize", max_evals=40, random_state=0)
+    >>> search.fit(loss).best_value_ < 0.01
+    True
+    """
+
+    selector: Any = None
+    model: Any = None
+    surrogate: Any = None
+    batch_size: int = 1
+    n_initial: int = 8
+    n_candidates: int = 200
+    max_points: int = 150
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **SearchOptimizer._parameter_constraints,
+        "selector": SELECTOR_CONSTRAINT,
+        "model": MODEL_CONSTRAINT,
+        "surrogate": [HasMethods(["fit", "predict"]), None],
+        "batch_size": [COUNT],
+        "n_initial": [COUNT],
+        "n_candidates": [COUNT],
+        "max_points": [Interval(Integral, 16, None, closed="left")],
+    }
+    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
+
+    @property
+    def surrogate_(self) -> Any:
+        return self.search_.surrogate
+
+    def _default_selector(self) -> Any:
+        return ExponentialRank()
+
+    def _default_model(self) -> Any:
+        return Neighborhood()
+
+    def _default_surrogate(self) -> Any:
+        return GaussianProcess()
+
+    def _make_search(self, context: Context) -> ScreeningSearch:
+        selector, model, surrogate = map(self._make_part, ("selector", "model", "surrogate"))
+        if isinstance(model, Model):
+            model.check_columns(self.space_.cardinalities)
+        return ScreeningSearch(
+            context, selector, model, surrogate, self.n_initial, self.n_candidates, self.max_points
+        )
+
+    def _batch_size(self) -> int:
+        return int(max(1, min(self.batch_size, self.table_.n_untold)))
+
+    def _default_limits(self) -> dict[str, int]:
+        return {"max_evals": DEFAULT_EVALS}

@@ -1,1 +1,0 @@
-"""AutoEDA: the choice of a method, and the methods."""

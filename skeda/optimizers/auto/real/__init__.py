@@ -1,1 +1,0 @@
-"""The search of real and mixed spaces: Gaussian runs, their surrogate, a sweep, and restarts."""

@@ -1,1 +1,0 @@
-"""ScreenedEDA: its candidates, its surrogate, and the search that joins them."""

@@ -1,0 +1,199 @@
+"""The one place that knows which of two results is better."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results._feasibility import Feasibility
+from skeda.results._noise import Noise
+from skeda.results._results import Outcomes, Results
+from skeda.results._table import Table
+
+#: Scores of infeasible points begin this many times the values' range below the lowest value, so
+#: that feasible values which are yet to come lie above them too.
+INFEASIBLE_GAP = 100
+#: Leaves room below for the worst violations.
+LARGEST_GAP = 1e-4 * float(np.finfo(float).max)
+
+
+class Merit(NamedTuple):
+    """How good a result is. Merits compare as tuples do, at any time: the larger is better.
+
+    Examples
+    --------
+    >>> Merit(feasibility=0.0, value=-5.0) > Merit(feasibility=-0.1, value=9.0)
+    True
+    """
+
+    #: 0 if the point is feasible, and otherwise minus its violation.
+    feasibility: float
+    #: In the larger-is-better sign.
+    value: float
+
+    @property
+    def plain_value(self) -> float:
+        """The value if it is feasible and finite, so that arithmetic makes sense; else NaN."""
+        return self.value if self.feasibility == 0 and math.isfinite(self.value) else math.nan
+
+
+#: The merit of an evaluation that failed, or never came.
+FAILED = Merit(-math.inf, -math.inf)
+
+
+class Best(NamedTuple):
+    """The point to report."""
+
+    number: int
+    row: Array
+    merit: Merit
+
+
+class Ranking:
+    """Reads the table, and alone knows about direction, feasibility and noise.
+
+    Feasible points beat infeasible ones, which rank by their violation. Failed ones come last.
+
+    Attributes
+    ----------
+    sign : float
+        The factor that makes the objective's values larger-is-better.
+    best : tuple or None
+        The `number`, `row` and `merit` of the point to report.
+
+    Examples
+    --------
+    >>> from skeda import UMDA
+    >>> umda = UMDA([(0, 9)], direction="minimize")
+    >>> umda = umda.tell([[1], [2], [3]], [1, 5, 4], violation=[0.5, 0, 0])
+    >>> umda.ranking_.order(umda.table_.results())
+    array([2, 1, 0])
+    """
+
+    def __init__(self, table: Table, direction: str) -> None:
+        self._table = table
+        self.sign = 1.0 if direction == "maximize" else -1.0
+        self.best: Best | None = None
+        self.is_constrained = False
+        self.feasibility = Feasibility()
+        self.noise = Noise()
+        self._lowest = math.inf
+        self._highest = -math.inf
+        #: The highest score that an infeasible point can have, and how far that is from the values.
+        self._floor = math.inf
+        self._gap = 1.0
+
+    def values(self, results: Outcomes) -> Array:
+        """Return larger-is-better values, feasible or not, with NaN for failures."""
+        return self.sign * results.values[:, 0]
+
+    def violations(self, results: Outcomes) -> Array:
+        """Return how far each result is from feasible: 0 if it is, and never less."""
+        if not self.is_constrained:
+            return np.zeros(len(results))
+        return self.feasibility.violations(results)
+
+    def feasible_values(self, results: Outcomes) -> Array:
+        """Return larger-is-better values, with NaN for failed and infeasible points."""
+        if not self.is_constrained:
+            return self.values(results)
+        return np.where(self.violations(results) > 0, np.nan, self.values(results))
+
+    def merits(self, results: Outcomes) -> list[Merit]:
+        """Return a merit for each result, to keep and compare later."""
+        pairs = zip(
+            (0 - self.violations(results)).tolist(), self.values(results).tolist(), strict=True
+        )
+        return [FAILED if math.isnan(pair[1]) else Merit(*pair) for pair in pairs]
+
+    def merit_of(self, number: int) -> Merit:
+        """Return the merit of one of the table's results."""
+        if self.is_constrained:
+            return self.merits(self._table.results([number]))[0]
+        value = self.sign * self._table.value_of(number)
+        return FAILED if math.isnan(value) else Merit(0.0, value)
+
+    def order(self, results: Outcomes) -> Array:
+        """Return the positions of the results, best first. Equal ones keep their order."""
+        if not self.is_constrained:
+            return np.argsort(-self.values(results), kind="stable")  # NaN sorts last
+        return np.lexsort((-self.values(results), self.violations(results), results.failed))
+
+    def scores(self, results: Outcomes) -> Array:
+        """Return one larger-is-better number a point, as selectors take it; NaN has failed.
+
+        A feasible point scores its value. An infeasible one scores less than every feasible one,
+        and the less the greater its violation (Deb, 2000).
+        """
+        values = self.values(results)
+        if not self.is_constrained:
+            return values
+        violations = np.minimum(self.violations(results), LARGEST_GAP)
+        floor = self._floor if math.isfinite(self._floor) else 0.0
+        infeasible = floor - self._gap * np.log1p(violations)
+        feasible = np.maximum(values, floor + self._gap / 2)
+        return np.where(results.failed, np.nan, np.where(violations > 0, infeasible, feasible))
+
+    def values_behind(self, scores: Array) -> Array:
+        """Return the scores that are values, with NaN for those of infeasible points."""
+        return np.where(scores > self._floor, scores, np.nan) if self.is_constrained else scores
+
+    # What the optimizer calls
+
+    def offer(self, numbers: Array, outcomes: Outcomes) -> bool:
+        """Consider new results for the best, in any order; tell whether it has improved."""
+        self.is_constrained = self.is_constrained or not np.isnan(outcomes.violations).all()
+        if self.noise.has_verdict or not len(outcomes):
+            return False
+        if self.is_constrained:
+            keys = numbers, -self.values(outcomes), self.violations(outcomes), outcomes.failed
+            top = int(np.lexsort(keys)[0])
+            merit = self.merits(outcomes[top : top + 1])[0]
+        else:
+            values = self.values(outcomes)
+            merit = Merit(0.0, float(np.fmax.reduce(values)))
+            top = int(np.argmin(np.where(values == merit.value, numbers, np.iinfo(np.int64).max)))
+        if outcomes.statuses[top]:
+            return False
+        number, earlier = int(numbers[top]), self.best
+        # Of equal results the one that was asked first counts, whichever worker was quicker.
+        if earlier is None or (merit, -number) > (earlier.merit, -earlier.number):
+            self.best = Best(number, self._table.rows([number])[0], merit)
+        return earlier is None or merit > earlier.merit
+
+    def review(self, results: Results) -> bool:
+        """Learn from a whole batch, before the search does; tell whether the best has improved."""
+        values = self.values(results)
+        self._keep_floor_below(values[np.isfinite(values)])
+        if self.feasibility.learn_scales(results) and not self.noise.has_verdict:
+            self.best = None
+            held = self._table.results()
+            self.offer(held.numbers, held)
+        verdict = self.noise.review(results, self._table, self.feasible_values)
+        if verdict is None:
+            return False
+        earlier = self.best
+        row = self._table.rows([verdict.number])[0]
+        self.best = Best(verdict.number, row, Merit(0.0, verdict.mean))
+        return earlier is None or bool(
+            (row != earlier.row).any() and self.best.merit > earlier.merit
+        )
+
+    def _keep_floor_below(self, values: Array) -> None:
+        """Lower the floor only when it must, since some searches remember scores."""
+        if not len(values):
+            return
+        self._lowest = min(self._lowest, float(values.min()))
+        self._highest = max(self._highest, float(values.max()))
+        if self._lowest <= self._floor + self._gap / 2:
+            scale = max(self._highest - self._lowest, abs(self._lowest)) or 1.0
+            self._gap = min(INFEASIBLE_GAP * scale, LARGEST_GAP)
+            self._floor = max(self._lowest, -LARGEST_GAP) - self._gap
+
+    def save(self) -> Any:
+        return [(part, vars(part).copy()) for part in (self, self.feasibility, self.noise)]
+
+    def restore(self, saved: Any) -> None:
+        for part, attributes in saved:
+            part.__dict__ = attributes

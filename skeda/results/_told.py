@@ -1,0 +1,166 @@
+"""Reading the arguments of `tell`: lists, arrays, or a table that holds points and outcomes."""
+
+import itertools
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results._columns import LEVEL_HEADERS, free_header
+from skeda.results._outcome import Outcome
+from skeda.results._results import Outcomes, Status
+from skeda.results._values import as_entries, as_number, as_values, is_batch, stack
+from skeda.space import Space
+from skeda.space._layout import Faults, refuse
+from skeda.space._sheet import Sheet, as_number_if_text, is_blank, is_table
+
+
+class Told(NamedTuple):
+    """The results that are in the space, and why each other row is not."""
+
+    rows: Array
+    outcomes: Outcomes
+    faults: Faults
+
+
+def read_told(space: Space, X: Any, y: Any, violation: Any, outside: str) -> tuple[Array, Outcomes]:
+    """Return the rows and the outcomes of the results that are in the space."""
+    if outside not in ("raise", "skip"):
+        raise ValueError(f'outside must be "raise" or "skip"; got {outside!r}.')
+    rows, outcomes, faults = _read(space, X, y, violation)
+    if outside == "raise":
+        refuse(faults, ' To leave such rows out, pass outside="skip".')
+    elif faults:
+        warnings.warn(
+            f"Left out {len(faults)} of {len(faults) + len(rows)} rows, which are outside the "
+            f"space. The first is row {min(faults)}: {faults[min(faults)]}.",
+            stacklevel=3,
+        )
+    return rows, outcomes
+
+
+def _read(space: Space, X: Any, y: Any, violation: Any) -> Told:
+    is_dict_of_columns = isinstance(X, Mapping) and (isinstance(y, str) or is_batch(y))
+    if is_table(X) or is_dict_of_columns:
+        return _read_sheet(space, Sheet.of(X), y, violation)
+    if not is_batch(y) and space.layout.is_one_point(X):
+        X, y = [X], [y]
+        violation = None if violation is None else [violation]
+    rows, faults = space.read_some(X)
+    n_points = len(rows) + len(faults)
+    outcomes = stack(as_entries(y, n_points, "y"))
+    if violation is not None:
+        outcomes = _with_violation(outcomes, violation)
+    return Told(rows, _without_rows(outcomes, faults), faults)
+
+
+def _read_sheet(space: Space, sheet: Sheet, y: Any, violation: Any) -> Told:
+    reader = _OutcomeColumns(space, sheet)
+    outcomes = stack(as_entries(reader.values(y), sheet.n_rows, "y"))
+    # Constraints travel with their results, or an infeasible point would pass for feasible.
+    carried = reader.constraints()
+    if violation is not None:
+        outcomes = _with_violation(outcomes, reader.violation(violation))
+    elif not outcomes.has_levels:
+        outcomes = replace(outcomes, **carried)
+    rows, faults = space.read_some(sheet.without(reader.headers_used))
+
+    is_empty = sheet.empty_rows() & outcomes.failed
+    is_read = np.ones(sheet.n_rows, dtype=bool)
+    is_read[list(faults)] = False
+    faults = {row: fault for row, fault in faults.items() if not is_empty[row]}
+    return Told(rows[~is_empty[is_read]], outcomes[is_read & ~is_empty], faults)
+
+
+class _OutcomeColumns:
+    """Finds the columns of a table that are not variables, and notes which those are."""
+
+    def __init__(self, space: Space, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self._variables = {*space.names, *(block.name for block in space.layout.blocks)}
+        self.headers_used = {self._own_header(name) for name in ("value", "status", "seconds")}
+
+    def _own_header(self, name: str) -> Any:
+        """Return the header of a column that `read_journal` writes, or None."""
+        return self._sheet.find(free_header(name, self._variables), self._variables)
+
+    def _named(self, name: str, argument: str) -> Array:
+        header = self._sheet.find(name, self._variables)
+        if header is None:
+            raise ValueError(
+                f"{argument}={name!r} is not a column of the table, which has "
+                f"{list(self._sheet.columns)!r:.300}."
+            )
+        return self._numbers(header, self._sheet.columns[header])
+
+    def _numbers(self, header: Any, cells: Array) -> Array:
+        """Return a column as floats, with NaN in its empty cells."""
+        if header not in self._variables:
+            self.headers_used.add(header)
+        if cells.dtype.kind in "biuf":
+            return cells.astype(float)
+        numbers = np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
+            if not is_blank(cell):
+                source = f"Row {row} of the column {header!r}"
+                numbers[row] = as_number(as_number_if_text(cell), source)
+        return numbers
+
+    def values(self, y: Any) -> Any:
+        if isinstance(y, str):
+            return self._named(y, "y")
+        header = getattr(y, "name", None)
+        if header is None:
+            return y
+        cells = np.fromiter(y, dtype=object)  # a Series, which is most often one of the columns
+        return y if Outcome in set(map(type, cells)) else self._numbers(header, cells)
+
+    def violation(self, violation: Any) -> Any:
+        if isinstance(violation, str):
+            return self._named(violation, "violation")
+        if isinstance(violation, list) and all(isinstance(name, str) for name in violation):
+            return np.column_stack([self._named(name, "violation") for name in violation])
+        return self.values(violation)
+
+    def constraints(self) -> dict[str, Array]:
+        """Return the violations and levels, from the columns that `read_journal` writes."""
+        found = {}
+        if (header := self._own_header("violation")) is not None:
+            found["violations"] = self._numbers(header, self._sheet.columns[header])
+        for name, stem in LEVEL_HEADERS.items():
+            headers = (self._own_header(f"{stem}[{index}]") for index in itertools.count())
+            present = list(itertools.takewhile(lambda header: header is not None, headers))
+            if present:
+                columns = [self._numbers(header, self._sheet.columns[header]) for header in present]
+                found[name] = np.column_stack(columns)
+        return found
+
+
+def _with_violation(outcomes: Outcomes, violation: Any) -> Outcomes:
+    """Add `violation`: one total for each point, or a column for each inequality."""
+    if outcomes.has_levels:
+        raise ValueError("The constraints were given twice: in y's outcomes, and as violation.")
+    if is_batch(violation) and not hasattr(violation, "__array__"):
+        violation = list(violation)
+    if is_batch(violation) and len(violation) and is_batch(np.asarray(violation, object)[0]):
+        rows = np.asarray(violation) if hasattr(violation, "__array__") else violation
+        entries = [Outcome(0.0, inequalities=levels) for levels in rows]
+        given = stack(as_entries(entries, len(outcomes), "violation"))
+        outcomes = replace(outcomes, inequalities=given.inequalities)
+        unknown = given.failed
+    else:
+        totals = as_values(violation, len(outcomes), "violation")
+        outcomes = replace(outcomes, violations=totals)
+        unknown = np.isnan(totals)
+    return replace(
+        outcomes,
+        values=np.where(unknown[:, None], np.nan, outcomes.values),
+        statuses=np.where(unknown, np.int8(Status.FAILED), outcomes.statuses),
+    )
+
+
+def _without_rows(outcomes: Outcomes, faults: Faults) -> Outcomes:
+    return outcomes[np.delete(np.arange(len(outcomes)), list(faults))] if faults else outcomes

@@ -1,0 +1,128 @@
+"""Reading what objectives return and users tell: numbers of any library, and `Outcome`."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results._outcome import Outcome
+from skeda.results._results import LEVELS, Outcomes, outcomes_of
+
+
+def as_number(value: Any, source: str) -> float:
+    """Return a float, from a number of any library or an array that holds just one."""
+    if isinstance(value, float | np.integer):  # the commonest cases, and a quick test
+        return float(value)
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if hasattr(value, "__float__") and not isinstance(value, np.complexfloating | str | bytes):
+        try:
+            return float(value)
+        except (TypeError, ValueError, OverflowError):
+            pass
+    raise ValueError(
+        f"{source} must be one real number, or NaN for a failed evaluation; got {value!r:.200}."
+    )
+
+
+def as_entry(result: Any, source: str) -> float | Outcome:
+    """Return one evaluation's result as a float, or as an outcome with a float and flat levels."""
+    if not isinstance(result, Outcome):
+        return as_number(result, source)
+    entry = Outcome(
+        as_number(result.value, source),
+        inequalities=result.inequalities.ravel(),
+        equalities=result.equalities.ravel(),
+    )
+    entry.info = result.info
+    return entry
+
+
+def is_batch(values: Any) -> bool:
+    if isinstance(values, Outcome):
+        return is_batch(values.value)
+    unordered_or_text = isinstance(values, str | bytes | Mapping | Set)
+    return isinstance(values, Iterable) and not unordered_or_text and getattr(values, "ndim", 1) > 0
+
+
+def as_entries(results: Any, n_points: int, source: str) -> Array | list[float | Outcome]:
+    """Return an entry for each point: a new array of floats if that is all there is."""
+    if not is_batch(results):
+        raise ValueError(f"{source} must have one value for each point; got {results!r:.200}.")
+    if isinstance(results, Outcome):
+        results = _split(results, n_points, source)
+    if isinstance(results, np.ma.MaskedArray):
+        results = np.ma.filled(results.astype(float), np.nan)
+    results = np.asarray(results) if hasattr(results, "__array__") else list(results)
+    if len(results) != n_points:
+        raise ValueError(
+            f"{source} must have one value for each of the {n_points} points; its length is "
+            f"{len(results)}."
+        )
+    if (
+        isinstance(results, np.ndarray)
+        and results.dtype.kind in "biuf"
+        and results.size == n_points
+    ):
+        return results.astype(float).ravel()
+    return [
+        result if isinstance(result, float) else as_entry(result, f"Row {row} of {source}")
+        for row, result in enumerate(results)
+    ]
+
+
+def as_values(values: Any, n_points: int, source: str) -> Array:
+    """Return one float for each point, in a new array."""
+    return stack(as_entries(values, n_points, source)).values[:, 0]
+
+
+def _split(batch: Outcome, n_points: int, source: str) -> list[Outcome]:
+    """Return an outcome for each point, from one that has a row for each."""
+    columns = {"value": list(batch.value)}
+    for name in LEVELS:
+        levels = getattr(batch, name)
+        columns[name] = list(levels) if levels.size else [()] * n_points
+    info = batch.info or {}
+    for name, column in (columns | info).items():
+        if not isinstance(column, list) or len(column) != n_points:
+            raise ValueError(
+                f"{source} is one Outcome for {n_points} points, so its {name} must have a row "
+                f"for each; got {column!r:.200}."
+            )
+    return [
+        Outcome(
+            columns["value"][row],
+            inequalities=columns["inequalities"][row],
+            equalities=columns["equalities"][row],
+            info={key: column[row] for key, column in info.items()} or None,
+        )
+        for row in range(n_points)
+    ]
+
+
+def stack(entries: Array | list[float | Outcome], **columns: Array) -> Outcomes:
+    """Return checked entries as columns."""
+    if isinstance(entries, np.ndarray) or Outcome not in set(map(type, entries)):
+        return outcomes_of(np.asarray(entries, dtype=float), **columns)
+    outcomes = [entry if isinstance(entry, Outcome) else Outcome(entry) for entry in entries]
+    values = np.array([outcome.value for outcome in outcomes], dtype=float)
+    for name in LEVELS:
+        given = [getattr(outcome, name) for outcome in outcomes]
+        columns[name] = _stack_levels(name, given)
+        values[[bool(np.isnan(levels).any()) for levels in given]] = np.nan
+    infos = np.fromiter((outcome.info for outcome in outcomes), dtype=object)
+    return outcomes_of(values, infos=infos, **columns)
+
+
+def _stack_levels(name: str, given: list[Array]) -> Array:
+    width = max(map(len, given))
+    matrix = np.full((len(given), width), np.nan)
+    for row, levels in enumerate(given):
+        if len(levels) not in (0, width):
+            raise ValueError(
+                f"Every outcome must have the same number of {name}; row {row} has {len(levels)}, "
+                f"and another has {width}."
+            )
+        matrix[row, : len(levels)] = levels
+    return matrix

@@ -1,0 +1,29 @@
+"""The methods of search, which all have one interface and combine through it."""
+
+from skeda.search._auto import AutoSearch
+from skeda.search._base import Context, Note, Search
+from skeda.search._portfolio import Portfolio
+from skeda.search.discrete._modelling import AdditiveSearch
+from skeda.search.discrete._mutation import MutationSearch
+from skeda.search.discrete._pyramid import PyramidSearch
+from skeda.search.gaussian._restarts import RestartSearch
+from skeda.search.gaussian._run import GaussianSearch
+from skeda.search.gaussian._sweep import SweepSearch
+from skeda.search.loop._loop import LoopSearch
+from skeda.search.screening._search import ScreeningSearch
+
+__all__ = [
+    "AdditiveSearch",
+    "AutoSearch",
+    "Context",
+    "GaussianSearch",
+    "LoopSearch",
+    "MutationSearch",
+    "Note",
+    "Portfolio",
+    "PyramidSearch",
+    "RestartSearch",
+    "ScreeningSearch",
+    "Search",
+    "SweepSearch",
+]

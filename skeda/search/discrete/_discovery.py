@@ -1,0 +1,137 @@
+"""Learning the additive model for its own sake: climb to a base, learn, test, and learn again."""
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results import Merit, Results
+from skeda.results._unseen import draw_new
+from skeda.search._base import Context
+from skeda.search.discrete._learner import Learner, Probe, plain_values
+from skeda.search.discrete._pyramid import PyramidSearch
+from skeda.search.discrete._tasks import Task, TaskSearch
+
+#: The model is tested at this many fresh points, or at this share of a small budget.
+N_FRESH_POINTS = 60
+TESTING_SHARE = 0.2
+#: This share of them are the model's own peaks, from quick runs of annealing.
+PEAK_SHARE = 1 / 3
+PEAK_SWEEPS = 10
+#: The model then learns from this many of the points at which it was wrong.
+N_LESSONS = 8
+#: The climb to a base may take this share of the budget.
+CLIMBING_SHARE = 0.25
+#: It gives up after this many tasks in a row that need no new point.
+MAX_IDLE_TASKS = 100
+
+
+class DiscoverySearch(TaskSearch):
+    """The search of `skeda.discover`. It has finished when its batch size is 0."""
+
+    def __init__(self, context: Context, budget: int) -> None:
+        super().__init__(context)
+        self._budget = budget
+        self._n_fresh = min(N_FRESH_POINTS, int(TESTING_SHARE * budget))
+        # Seen from a peak, a function tends to have the fewest monomials.
+        self._climber: PyramidSearch | None = PyramidSearch(context)
+        self.learner: Learner | None = None
+        #: The model's errors at the points of its last test.
+        self.errors = np.zeros(0)
+        self._lessons: list[Task] = []
+        self._is_testing = False
+        self._fresh = self.no_points()
+        self._tested_at = -1
+
+    @property
+    def holds(self) -> bool:
+        learner = self.learner
+        if learner is None or not learner.has_singles or not len(self.errors):
+            return False
+        return bool((self.errors <= learner.model.tolerance_).all())
+
+    @property
+    def _n_left_to_learn(self) -> int:
+        return self._budget - self._n_fresh - self.table.n_results
+
+    def batch_size(self) -> int:
+        if self._climber is not None:
+            n_left = min(
+                self._n_left_to_learn, int(CLIMBING_SHARE * self._budget) + 1 - self.table.n_results
+            )
+            has_peak = self._climber.first_peak is not None
+            if not has_peak and (size := min(n_left, self._climber.batch_size())) > 0:
+                return size
+            self._begin_learning()
+        if self.learner is None or self.is_finished:
+            return 0
+        if not self._is_testing and (size := min(self._n_left_to_learn, self._ready())) > 0:
+            return size
+        return self._test()
+
+    def _begin_learning(self) -> None:
+        assert self._climber is not None
+        best, peak = self.ranking.best, self._climber.first_peak
+        if peak is None and best is not None and np.isfinite(best.merit.value):
+            peak = best.row, best.merit.value
+        if peak is not None:
+            self.learner = Learner(*peak, self.space.cardinalities)
+        self._climber = None
+
+    def _ready(self) -> int:
+        for _ in range(MAX_IDLE_TASKS):
+            if size := super().batch_size():
+                return size
+        return 0
+
+    def _new_task(self) -> Task | None:
+        assert self.learner is not None
+        if self._lessons:
+            return self._lessons.pop()
+        return None if self.learner.holds else self.learner.next_task(self.rng)
+
+    def _test(self) -> int:
+        """Claim fresh points, and return how many; or finish, if a test could show nothing new."""
+        assert self.learner is not None
+        if self._is_testing:
+            return len(self._fresh)
+        if self._tested_at == self.table.n_results or self._n_left_to_learn < 0:
+            self.is_finished = True
+            return 0
+        peaks = self.learner.model.anneal(int(PEAK_SHARE * self._n_fresh), PEAK_SWEEPS, self.rng)
+        peaks = peaks[self.table.claim_new(peaks)]
+        self._fresh = np.concatenate(
+            [peaks, draw_new(self.table, self._n_fresh - len(peaks), self.rng)]
+        )
+        self._is_testing = True
+        if len(self._fresh):
+            return len(self._fresh)
+        self._judge(self._fresh, [])
+        return self.batch_size()
+
+    def propose(self, n: int) -> Array:
+        if self._climber is not None:
+            return self._climber.propose(n)
+        return self._fresh if self._is_testing else super().propose(n)
+
+    def observe(self, results: Results) -> None:
+        if self._climber is not None:
+            self._climber.observe(results)
+            return
+        super().observe(results)
+        if self._is_testing:
+            self._judge(results.X, self.ranking.merits(results))
+
+    def _judge(self, X: Array, merits: list[Merit]) -> None:
+        """Note the model's errors, and set it to learn from some of them."""
+        assert self.learner is not None
+        model = self.learner.model
+        if self.table.n_untold <= 0:  # then every point is a test
+            everything = self.table.results()
+            X, merits = everything.X, self.ranking.merits(everything)
+        self.errors = np.abs(plain_values(merits) - [model.value_at(x) for x in X])
+        for x in X[self.errors > model.tolerance_][:N_LESSONS]:
+            if len(changes := model.changes_of(x)) > 1:
+                self.learner.n_agreeing = 0
+                self._lessons.append(Probe(self.learner, changes))
+        self._is_testing = False
+        self._tested_at = self.table.n_results
+        self.is_finished = bool((self.errors <= model.tolerance_).all())

@@ -1,0 +1,203 @@
+"""One run of the adaptive Gaussian, which evaluates only what its surrogate leaves unclear."""
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results import Merit, Results
+from skeda.results._ranking import FAILED
+from skeda.search._base import Context
+from skeda.search.gaussian._distribution import MixedDistribution
+from skeda.search.gaussian._genotypes import GenotypeSearch
+from skeda.search.gaussian._guide import UNUSABLE, QuadraticGuide
+from skeda.search.gaussian._progress import Progress
+
+#: The guide's ranking stands in for evaluations while its Kendall's τ is at least this.
+TRUSTED_TAU = 0.8
+#: τ is measured on a little more than this generation's results, and on at least these.
+FEWEST_FOR_TAU = 15
+#: Ranking by a trusted guide is free, and a sample this many times larger adapts the shape faster.
+TRUSTED_OVERSAMPLING = 4
+#: Even then, this share of a generation is evaluated.
+LEAST_EVALUATED_SHARE = 1 / 6
+#: A batch larger than the guide needed pays for up to this many generations on the guide alone.
+MAX_FREE_GENERATIONS = 2
+#: Fitting takes time. So after τ has been below this a few times in a row, the guide rests for
+#: two generations more with each further time, up to a limit.
+USELESS_TAU = 0.65
+USELESS_FITS_FORGIVEN = 3
+LONGEST_REST = 12
+#: Floating point ends a run whose reals have no more spread than this, or whose shape is this thin.
+SMALLEST_STD = 1e-15
+LARGEST_CONDITION = 1e14
+
+
+class GaussianSearch(GenotypeSearch):
+    """One run of CMA-ES with a quadratic surrogate, until it has converged or stalled.
+
+    A generation closes on whichever results come first, so none is ever waited for.
+
+    Parameters
+    ----------
+    context : Context
+    start : ndarray of shape (n_columns,)
+        An encoded point, the first mean.
+    std : float or ndarray
+        The first spread of each ordered variable, as a share of its range.
+    size : int
+        The points in a generation.
+
+    Attributes
+    ----------
+    rival : Merit
+        A search that runs several may set this, to end a run that cannot reach it.
+
+    Examples
+    --------
+    >>> from skeda.space import Real, Space
+    >>> search = GaussianSearch(Context(Space(Real(0, 1, 3))), np.full(3, 0.5), 0.01, size=8)
+    >>> bool(np.abs(search.propose(search.batch_size()) - 0.5).max() < 0.1)
+    True
+    """
+
+    def __init__(self, context: Context, start: Array, std: Array | float, size: int) -> None:
+        super().__init__(context)
+        self.size = size
+        self.rival = FAILED
+        self._distribution = MixedDistribution(
+            self.genotypes, self.genotypes.of_points(start[None])[0], std
+        )
+        self._guide = QuadraticGuide(self.genotypes)
+        self._progress = Progress(self.space.n_columns, size)
+        self._n_resting = 0
+        self._n_useless_fits = 0
+        self._open_generation(size)
+
+    @property
+    def best(self) -> Merit:
+        return self._progress.best
+
+    def _open_generation(self, n_needed: int) -> None:
+        #: The genotypes and points of this generation that have not been proposed, best first.
+        self._candidates: tuple[Array, Array] | None = None
+        self._results: list[Results] = []
+        self._n_results = 0
+        self._n_needed = n_needed
+
+    def prime(self, earlier: Results) -> None:
+        """Fit the guide to results from before the run."""
+        if self._guide.is_affordable:
+            self._guide.add(
+                self.genotypes.of_points(earlier.X), self.ranking.feasible_values(earlier)
+            )
+            if self._guide.fit(self._distribution.gaussian, FEWEST_FOR_TAU) >= TRUSTED_TAU:
+                self._n_needed = self._fewest_needed
+
+    @property
+    def _fewest_needed(self) -> int:
+        return 1 + int(LEAST_EVALUATED_SHARE * self.size)
+
+    def batch_size(self) -> int:
+        return max(1, self._n_needed - self._n_results)
+
+    def _draw(self, n: int) -> tuple[Array, Array]:
+        if self._candidates is None:
+            is_trusted = self._n_needed < self.size
+            size = self.size * (TRUSTED_OVERSAMPLING if is_trusted else 1)
+            self._candidates = self._ranked_sample(max(n, size), with_summit=True)
+        genotypes, points = self._candidates
+        if n > len(points):
+            more_genotypes, more_points = self._ranked_sample(n - len(points), with_summit=False)
+            genotypes = np.concatenate([genotypes, more_genotypes])
+            points = np.concatenate([points, more_points])
+        self._candidates = genotypes[n:], points[n:]
+        return genotypes[:n], points[:n]
+
+    def _ranked_sample(self, n: int, with_summit: bool) -> tuple[Array, Array]:
+        genotypes = self._distribution.sample(n, self.rng)
+        if not self._guide.is_fitted:
+            return genotypes, self.genotypes.to_points(genotypes)
+        if with_summit:
+            genotypes[0, self.genotypes.ordered] = self._guide.summit().clip(0, 1)
+        points = self.genotypes.to_points(genotypes)
+        order = np.argsort(-self._guide.predict(self.genotypes.of_points(points)))
+        return genotypes[order], points[order]
+
+    def observe(self, results: Results) -> None:
+        self._results.append(results)
+        self._n_results += len(results)
+        if self._guide.is_affordable:
+            self._guide.add(
+                self.genotypes.of_points(results.X), self.ranking.feasible_values(results)
+            )
+        if self._n_results < self._n_needed:
+            return
+
+        generation = Results.join(self._results)
+        tau = self._fit_guide()
+        is_trusted = (
+            tau >= TRUSTED_TAU and np.isfinite(self.ranking.feasible_values(generation)).all()
+        )
+        n_unseen = 0 if self._candidates is None else len(self._candidates[0])
+        if is_trusted and n_unseen and len(generation) + n_unseen >= self.size:
+            self._update_by_guide(generation)
+        elif len(generation) >= self.size:
+            self._update_by_values(generation)
+        else:  # the guide cannot stand in for the rest: evaluate as many again, and ask it anew
+            self._n_needed = min(self.size, 2 * self._n_results)
+            return
+        if is_trusted and len(generation) >= self.size:
+            self._take_free_generations(len(generation))
+
+        self._rest_a_useless_guide(tau)
+        self._open_generation(
+            max(self._fewest_needed, self._n_needed // 2) if is_trusted else self.size
+        )
+        self._progress.add(self.ranking.merits(generation))
+        self.is_finished = self._has_collapsed() or self._progress.is_over(self.rival)
+
+    def _fit_guide(self) -> float:
+        if not self._guide.is_affordable or self._n_resting:
+            return UNUSABLE
+        n_recent = max(
+            FEWEST_FOR_TAU, min(int(1.2 * self._n_results), int(0.75 * self.size))
+        )  # as lq-CMA-ES
+        return self._guide.fit(self._distribution.gaussian, n_recent)
+
+    def _update_by_values(self, generation: Results) -> None:
+        self._distribution.update(
+            self.genotypes.of_results(generation),
+            self.genotypes.of_points(generation.X),
+            self.ranking.scores(generation),
+            self.ranking.feasible_values(generation),
+        )
+
+    def _update_by_guide(self, generation: Results) -> None:
+        assert self._candidates is not None
+        unseen_genotypes, unseen_points = self._candidates
+        genotypes = np.concatenate([self.genotypes.of_results(generation), unseen_genotypes])
+        self._update_by_prediction(genotypes, np.concatenate([generation.X, unseen_points]))
+
+    def _take_free_generations(self, size: int) -> None:
+        for _ in range(min(size // self._n_needed - 1, MAX_FREE_GENERATIONS)):
+            self._update_by_prediction(*self._ranked_sample(size, with_summit=True))
+
+    def _update_by_prediction(self, genotypes: Array, points: Array) -> None:
+        repaired = self.genotypes.of_points(points)
+        predicted = self._guide.predict(repaired)
+        self._distribution.update(genotypes, repaired, predicted, predicted)
+
+    def _rest_a_useless_guide(self, tau: float) -> None:
+        if self._n_resting:
+            self._n_resting -= 1
+        elif self._guide.is_fitted:
+            self._n_useless_fits = self._n_useless_fits + 1 if tau < USELESS_TAU else 0
+            n_unforgiven = max(0, self._n_useless_fits - USELESS_FITS_FORGIVEN)
+            self._n_resting = min(2 * n_unforgiven, LONGEST_REST)
+        if self._n_resting:
+            self._guide.forget()
+
+    def _has_collapsed(self) -> bool:
+        gaussian = self._distribution.gaussian
+        real_stds = gaussian.std_[self.genotypes.cell_widths == 0]
+        is_a_point = len(real_stds) > 0 and real_stds.max() < SMALLEST_STD
+        return bool(is_a_point or gaussian.condition_ > LARGEST_CONDITION)

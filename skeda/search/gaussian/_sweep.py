@@ -1,0 +1,139 @@
+"""Resampling one variable at a time, which solves functions that are separable but multimodal."""
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results import Merit, Results
+from skeda.search._base import Context
+from skeda.search.gaussian._genotypes import GenotypeSearch
+
+#: A variable is first tried at this many places across its range, or at all if it has no more.
+FIRST_ROUND = 40
+#: Later rounds try both sides of its best peaks, of which they keep fewer as they go.
+LATER_ROUND = 10
+N_ROUNDS = 8
+MOST_PEAKS = 6
+FEWEST_PEAKS = 2
+#: Such a try goes between these shares of the way from a peak to the next known place.
+STEP_SHARES = (0.25, 0.6)
+#: A variable has gained if it moved by more than this share of its range, to another peak.
+SMALLEST_GAIN = 0.02
+#: A sweep on trial is dropped after this many variables, unless this share of them has gained.
+N_TRIAL_VARIABLES = 5
+WORTHWHILE_SHARE = 1 / 8
+#: A told point may have been rounded by this much in the other variables.
+ROUNDING = 0.01
+
+
+class SweepSearch(GenotypeSearch):
+    """Scans each variable in turn across its whole range, and keeps its best place.
+
+    Parameters
+    ----------
+    context : Context
+    start : skeda.results.Results
+        The one result to improve.
+    on_trial : bool, default=False
+        Whether to give up early if the first variables gain nothing.
+
+    Attributes
+    ----------
+    best : Merit
+    n_gains : int
+        How many variables have moved to another peak.
+
+    Examples
+    --------
+    >>> from skeda import AutoEDA
+    >>> auto = AutoEDA([(0, 1)] * 3).tell([0.5, 0.5, 0.5], 1.0)
+    >>> sweep = SweepSearch(auto.search_.context, auto.table_.results())
+    >>> (sweep.propose(3) != 0.5).sum(axis=1)
+    array([1, 1, 1])
+    """
+
+    def __init__(self, context: Context, start: Results, on_trial: bool = False) -> None:
+        super().__init__(context)
+        self._base = self.genotypes.of_points(start.X)[0].astype(float)
+        self.best: Merit = self.ranking.merits(start)[0]
+        self.n_gains = 0
+        self._on_trial = on_trial
+        self._n_scanned = 0
+        columns = np.concatenate([self.genotypes.ordered, self.genotypes.choices])
+        self._columns_left = self.rng.permutation(columns).tolist()
+        self._next_variable()
+
+    def _next_variable(self) -> None:
+        is_judged = self._on_trial and self._n_scanned >= N_TRIAL_VARIABLES
+        if not self._columns_left or (
+            is_judged and self.n_gains < WORTHWHILE_SHARE * self._n_scanned
+        ):
+            self.is_finished = True
+            return
+        self._column = self._columns_left.pop()
+        count = self.space.counts[self._column]
+        self._is_listed = count <= FIRST_ROUND or not self.space.ordered[self._column]
+        if not self._is_listed:
+            self._n_scanned += 1
+        #: What is known along this variable's line through the base.
+        self._places = [float(self._base[self._column])]
+        self._merits = [self.best]
+        self._n_needed = int(min(count, FIRST_ROUND))
+        self._n_rounds = 0
+        self._n_drawn = 0
+
+    def batch_size(self) -> int:
+        return self._n_needed
+
+    def _draw(self, n: int) -> tuple[Array, Array]:
+        turns = np.arange(self._n_drawn, self._n_drawn + n)
+        self._n_drawn += n
+        genotypes = np.repeat(self._base[None], n, axis=0)
+        if self._is_listed:
+            genotypes[:, self._column] = self._listed_places(turns)
+        elif self._n_rounds:
+            genotypes[:, self._column] = self._places_near_peaks(turns)
+        else:
+            genotypes[:, self._column] = (turns % FIRST_ROUND + self.rng.random(n)) / FIRST_ROUND
+        return genotypes, self.genotypes.to_points(genotypes)
+
+    def _listed_places(self, turns: Array) -> Array:
+        count = int(self.space.counts[self._column])
+        codes = turns % count if count <= FIRST_ROUND else self.rng.integers(count, size=len(turns))
+        return (codes + 0.5) / count if self.space.ordered[self._column] else codes
+
+    def _places_near_peaks(self, turns: Array) -> Array:
+        places, first = np.unique(self._places, return_index=True)
+        merits = [self._merits[i] for i in first]
+        peaks = [i for i, merit in enumerate(merits) if merit >= max(merits[max(0, i - 1) : i + 2])]
+        peaks.sort(key=merits.__getitem__, reverse=True)
+        n_peaks = min(len(peaks), max(FEWEST_PEAKS, MOST_PEAKS - self._n_rounds // 2))
+
+        edges = np.concatenate([[0], places, [1]])
+        peak = 1 + np.array(peaks)[turns // 2 % n_peaks]
+        beside = peak + np.where(turns % 2, 1, -1)
+        return edges[peak] + (edges[beside] - edges[peak]) * self.rng.uniform(
+            *STEP_SHARES, len(turns)
+        )
+
+    def observe(self, results: Results) -> None:
+        on_line = results[self._is_on_line(self.genotypes.of_results(results))]
+        self._places += self.genotypes.of_points(on_line.X)[:, self._column].tolist()
+        self._merits += self.ranking.merits(on_line)
+        self._n_needed -= len(results)
+        if self._n_needed > 0:
+            return
+        self._n_rounds += 1
+        self._n_needed = LATER_ROUND
+        if self._is_listed or self._n_rounds == N_ROUNDS:
+            self.best = max(self._merits)
+            place = self._places[self._merits.index(self.best)]
+            if abs(place - self._base[self._column]) > SMALLEST_GAIN:
+                self.n_gains += 1
+            self._base[self._column] = place
+            self._next_variable()
+
+    def _is_on_line(self, genotypes: Array) -> Array:
+        """Late results of another variable do not belong on this one's line."""
+        offsets = np.abs(genotypes - self._base)
+        off_line = np.delete(offsets, self._column, axis=1).max(axis=1, initial=0)
+        return (off_line == 0) | ((off_line < ROUNDING) & (offsets[:, self._column] > 0))

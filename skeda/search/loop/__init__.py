@@ -1,0 +1,1 @@
+"""The estimation-of-distribution loop, and its variants for Gaussians."""

@@ -1,0 +1,182 @@
+"""The one loop: select, fit a model, sample, replace."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results import Results
+from skeda.search._base import Context, Search
+from skeda.search._parts import (
+    check_selectable,
+    fitted_copy,
+    resample,
+    sample_model,
+    select_results,
+)
+from skeda.search.loop._trace import Trace, settled_share
+from skeda.selection import Selector
+from skeda.space import UnsupportedSpaceError
+
+MAX_POPULATION_CELLS = 2**28
+SMALLEST_AUTOMATIC_POPULATION = 6
+#: A model of fewer points than this, or than half the population, would collapse.
+FEWEST_TO_MODEL = 10
+
+
+@dataclass(frozen=True)
+class LoopSettings:
+    """The parts of a loop, and its sizes."""
+
+    selector: Any
+    model: Any
+    replacement: Any
+    population_size: float
+    #: If given, the population shrinks until the budget pays for this many generations.
+    fewest_generations: float | None = None
+    n_parents: int | None = None
+    resampling: str = "systematic"
+
+    def size_for(self, budget: float) -> int:
+        if self.fewest_generations is None:
+            return int(self.population_size)
+        size = min(self.population_size, budget / self.fewest_generations)
+        return 2 * math.ceil(max(SMALLEST_AUTOMATIC_POPULATION, size) / 2)
+
+
+class LoopSearch(Search):
+    """The estimation-of-distribution loop, which `EDA` and the named algorithms run.
+
+    A generation closes when enough results have come, whoever proposed them.
+
+    Attributes
+    ----------
+    model : object
+    population : skeda.results.Results
+    size : int
+
+    Examples
+    --------
+    >>> from skeda import UMDA
+    >>> umda = UMDA([(0, 1)], population_size=10, max_iter=2).fit(sum)
+    >>> len(umda.search_.population)
+    10
+    """
+
+    closes_generations = True
+
+    def __init__(self, context: Context, settings: LoopSettings) -> None:
+        super().__init__(context)
+        self.settings = settings
+        self.model = settings.model
+        self.size = self._planned_size = settings.size_for(context.budget)
+        if self.size * self.space.n_columns > MAX_POPULATION_CELLS:
+            raise UnsupportedSpaceError(
+                f"A population of {self.size:,} points of {self.space.n_columns:,} variables "
+                f"passes the limit of {MAX_POPULATION_CELLS:,} numbers. Give a smaller "
+                "population_size."
+            )
+        self.population = self.table.results([])
+        self.trace = Trace()
+        self._begin_population()
+
+    def _begin_population(self) -> None:
+        """Let the next generation be drawn at random, and stand alone."""
+        self._is_first = True
+        self._has_model = False
+        self.settled_share = 0.0
+        self._offspring: tuple[Results, ...] = ()
+        self._n_needed = self.size
+
+    def batch_size(self) -> int:
+        self._follow_budget()
+        return self._n_needed
+
+    def _follow_budget(self) -> None:
+        """Let a population that a small budget had shrunk grow, once the budget has."""
+        if self.context.budget == math.inf:
+            return
+        planned = min(
+            self.settings.size_for(self.context.budget),
+            MAX_POPULATION_CELLS // self.space.n_columns,
+        )
+        if planned > max(self._planned_size, self.size):
+            self._n_needed += planned - self.size
+            self.size = self._planned_size = planned
+
+    def propose(self, n: int) -> Array:
+        if not self._has_model:
+            return self.space.sample(n, self.rng)
+        return sample_model(self.model, n, self.space, self.rng)
+
+    def observe(self, results: Results) -> None:
+        check_selectable(self.settings.selector, results, self.ranking, len(self.context.history))
+        self._offspring = _with_part(self._offspring, results)
+        self._n_needed -= len(results)
+        if self._n_needed <= 0:  # results beyond those needed compete in this generation too
+            self._close_generation()
+
+    def _close_generation(self) -> None:
+        self._replace()
+        self.settled_share = settled_share(self.population.X, self.space.cardinalities)
+        self._offspring = ()
+        self._n_needed = self.settings.replacement.n_offspring(self.size)
+        self._update_model()
+        self.trace = self.trace.after(len(self.context.history), self.population.X, self.space)
+        self.context.close_generation(self.ranking.feasible_values(self.population))
+
+    def _replace(self) -> None:
+        if self._is_first:
+            everyone = Results.join(self._offspring)
+            survivors = np.sort(self.ranking.order(everyone)[: self.size])
+        else:
+            everyone = Results.join([self.population, *self._offspring])
+            survivors = self.settings.replacement.survivors(
+                everyone.X,
+                self.ranking.scores(everyone),
+                self.size,
+                cardinalities=self.space.cardinalities,
+                random_state=self.rng,
+            )
+        self.population = everyone[survivors]
+        self._is_first = False
+
+    def _update_model(self) -> None:
+        failed = self.population.failed
+        candidates = self.population[~failed] if failed.any() else self.population
+        if len(candidates) < min(FEWEST_TO_MODEL, self.size / 2):
+            return  # go on drawing as before
+        parents = self._prepare(candidates.X[self._select(candidates)])
+        try:
+            self.model = fitted_copy(self.model, parents, self.space, self.rng)
+        except ValueError as error:
+            error.add_note(
+                f"The model was given {len(parents)} parents; population_size sets how many."
+            )
+            raise
+        self._has_model = True
+
+    def _select(self, candidates: Results) -> Array:
+        selector, t = self.settings.selector, len(self.context.history)
+        weights = select_results(selector, candidates, self.ranking, t)
+        n_parents = self.settings.n_parents
+        if n_parents is None:
+            is_ours = isinstance(selector, Selector)
+            n_parents = selector.n_parents(len(weights), t) if is_ours else len(weights)
+        if self.settings.resampling == "independent":
+            return self.rng.choice(len(weights), n_parents, p=weights)
+        return resample(weights, n_parents, self.rng)
+
+    def _prepare(self, parents: Array) -> Array:
+        """Return the points to fit the model to."""
+        return parents
+
+
+def _with_part(parts: tuple[Results, ...], new: Results) -> tuple[Results, ...]:
+    """Append a batch, merging like a binary counter so that single tells stay cheap and few."""
+    while parts and len(parts[-1]) <= len(new):
+        new = Results.join([parts[-1], new])
+        parts = parts[:-1]
+    return (*parts, new)

@@ -1,0 +1,1 @@
+"""Screening: sample many candidates, and propose those that a surrogate favours."""

@@ -1,0 +1,184 @@
+"""Sample many candidates near the best points, and propose those that a surrogate favours."""
+
+from typing import Any
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.models import Neighborhood
+from skeda.results import Results
+from skeda.results._unseen import draw_new
+from skeda.search._base import Context, Search
+from skeda.search._parts import (
+    check_selectable,
+    fitted_copy,
+    resample,
+    sample_model,
+    select_results,
+)
+from skeda.search._threads import one_thread
+from skeda.search.screening._forecast import Forecast
+from skeda.search.screening._targets import rank_targets, ranks_of, value_targets
+from skeda.selection import ExponentialRank
+from skeda.surrogates import GaussianProcess
+
+#: A batch is chosen in rounds of this many points, each from fresh candidates.
+ROUND = 8
+#: The surrogate believes in at most this many pending points, the latest.
+MAX_BELIEVED = 64
+#: Beside the model's candidates, this share more is drawn from the whole space.
+RANDOM_SHARE = 0.2
+#: For each point wanted, this many candidates reach the final; the better half breed once more.
+FINALISTS_PER_POINT = 20
+#: The surrogate is tuned again when the results have grown by this share, or this number.
+RETUNING_GROWTH = 1 / 8
+LONGEST_UNTUNED = 30
+#: Ranks turn a smooth optimum into a spike. So from this many results for each variable, values
+#: take every other turn.
+RESULTS_BEFORE_VALUES = 8
+#: With this many different feasible results, the surrogate models only those.
+ENOUGH_FEASIBLE = 5
+#: Of a full training set, these shares are the best results and the latest.
+BEST_SHARE = 1 / 2
+LATEST_SHARE = 1 / 8
+
+
+class ScreeningSearch(Search):
+    """The search of `ScreenedEDA`, which describes its parameters.
+
+    Examples
+    --------
+    >>> from skeda.space import Binary, Space
+    >>> ScreeningSearch(Context(Space(Binary(5))), n_initial=3).propose(4).shape
+    (4, 5)
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        selector: Any = None,
+        model: Any = None,
+        surrogate: Any = None,
+        n_initial: int = 8,
+        n_candidates: int = 200,
+        max_points: int = 150,
+    ) -> None:
+        super().__init__(context)
+        self.selector = ExponentialRank() if selector is None else selector
+        self.model = Neighborhood() if model is None else model
+        #: The surrogate as it was last fitted.
+        self.surrogate = GaussianProcess() if surrogate is None else surrogate
+        self._n_initial = n_initial
+        self._n_candidates = n_candidates
+        self._max_points = max_points
+        self._training = self.table.results([])
+        #: Whether the surrogate now sees values. Ranks and values each keep their own tuning.
+        self._sees_values = False
+        self._resting_surrogate = self.surrogate
+        self._tune_at = 0
+
+    def observe(self, results: Results) -> None:
+        check_selectable(self.selector, results, self.ranking, len(self.context.history))
+        training = Results.join([self._training, results])
+        if len(training) > self._max_points:
+            # The best stay, and so do the latest, lest their neighbours be tried again. The
+            # others, thinned at random, remember where values are poor.
+            priority = self.rng.random(len(training))
+            priority[-int(LATEST_SHARE * self._max_points) :] += 1
+            priority[self.ranking.order(training)[: int(BEST_SHARE * self._max_points)]] += 2
+            training = training[np.sort(np.argsort(-priority)[: self._max_points])]
+        self._training = training
+
+    def propose(self, n: int) -> Array:
+        rounds = []
+        with one_thread:
+            for start in range(0, n, ROUND):
+                size = min(ROUND, n - start)
+                screened = self._screen(size)
+                rounds += [screened, draw_new(self.table, size - len(screened), self.rng)]
+        return np.concatenate(rounds)
+
+    def best_guess(self) -> Array:
+        """Return the evaluated point that the surrogate rates highest, not the luckiest."""
+        training = self._training
+        ranks = ranks_of(self.ranking.scores(training))
+        if not np.ptp(ranks):
+            return training.X[-1]
+        surrogate = self._resting_surrogate if self._sees_values else self.surrogate
+        with one_thread:
+            forecast = Forecast(
+                surrogate, self.space, training.X, rank_targets(ranks), False, self.rng
+            )
+            means = forecast.predict(training.X)[0]
+        return training.X[np.argmax(np.where(training.failed, -np.inf, means))]
+
+    def _screen(self, n: int) -> Array:
+        """Claim and return at most n new points; none until the results say something."""
+        training = self._training
+        if self.table.n_results < self._n_initial or not len(training):
+            return self.no_points()
+        ranks = ranks_of(self.ranking.scores(training))
+        if not np.ptp(ranks):
+            return self.no_points()
+
+        # The best point tends to lie on a constraint, where a model of both sides has a cliff.
+        is_left_out = (self.ranking.violations(training) > 0) & ~training.failed
+        if len(np.unique(ranks[~is_left_out])) < ENOUGH_FEASIBLE:
+            is_left_out[:] = False
+        is_avoided = training.failed | is_left_out
+        forecast = self._forecast(training[~is_left_out], ranks[~is_left_out])
+
+        candidates = self._safe(self._first_generation(training[~is_avoided]), is_avoided, forecast)
+        finalists = candidates[np.argsort(-forecast.promise(candidates))[: FINALISTS_PER_POINT * n]]
+        children = self._breed(
+            finalists[: FINALISTS_PER_POINT * n // 2], self._n_candidates // 2 + 1
+        )
+        finalists = self.table.new_among(np.concatenate([finalists, children]))
+        if not len(finalists):
+            return finalists
+        return self._choose(self._safe(finalists, is_avoided, forecast), n, forecast)
+
+    def _forecast(self, modelled: Results, ranks: Array) -> Forecast:
+        n_results = self.table.n_results
+        tune = n_results >= self._tune_at
+        if tune:
+            self._tune_at = n_results + min(LONGEST_UNTUNED, 1 + int(RETUNING_GROWTH * n_results))
+            if n_results >= RESULTS_BEFORE_VALUES * self.space.n_columns:
+                self._sees_values = not self._sees_values
+                self.surrogate, self._resting_surrogate = self._resting_surrogate, self.surrogate
+        y = None
+        if self._sees_values and not self.ranking.violations(modelled).any():
+            y = value_targets(self.ranking.values(modelled))
+        if y is None:
+            y = rank_targets(ranks)
+        forecast = Forecast(self.surrogate, self.space, modelled.X, y, tune, self.rng)
+        self.surrogate = forecast.surrogate
+        forecast.believe(self.table.in_flight()[-MAX_BELIEVED:])
+        return forecast
+
+    def _first_generation(self, candidates: Results) -> Array:
+        weights = select_results(self.selector, candidates, self.ranking, len(self.context.history))
+        parents = candidates.X[resample(weights, self._n_candidates, self.rng)]
+        anywhere = self.space.sample(int(RANDOM_SHARE * self._n_candidates), self.rng)
+        return np.concatenate([self._breed(parents, self._n_candidates), self.space.snap(anywhere)])
+
+    def _breed(self, parents: Array, n: int) -> Array:
+        model = fitted_copy(self.model, parents, self.space, self.rng)
+        return self.space.snap(sample_model(model, n, self.space, self.rng))
+
+    def _safe(self, X: Array, is_avoided: Array, forecast: Forecast) -> Array:
+        """Pass over candidates whose nearest result is one to avoid, unless that leaves none."""
+        if not is_avoided.any():
+            return X
+        is_safe = ~is_avoided[forecast.nearest(X, self._training.X)]
+        return X[is_safe] if is_safe.any() else X
+
+    def _choose(self, candidates: Array, n: int, forecast: Forecast) -> Array:
+        """Take the most promising candidates, believing each before the next is chosen."""
+        chosen: list[int] = []
+        while len(chosen) < min(n, len(candidates)):
+            forecast.believe(candidates[chosen[-1:]])
+            promise = forecast.promise(candidates)
+            promise[chosen] = -np.inf
+            chosen.append(int(np.argmax(promise)))
+        return candidates[chosen][self.table.claim_new(candidates[chosen])]
