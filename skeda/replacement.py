@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -69,10 +69,26 @@ class _Unconditional(Replacement):
         cardinalities: Array | None = None,
         random_state: Seed = None,
     ) -> Array:
-        ranked = np.argsort(-values, kind="stable")  # NaN sorts last
-        admitted = (ranked >= population_size) & ~np.isnan(values[ranked])
-        admitted &= np.cumsum(admitted) <= self.n_offspring(population_size)
-        return np.sort(np.concatenate([ranked[admitted], ranked[~admitted]])[:population_size])
+        is_offspring = np.arange(len(values)) >= population_size
+        n_admitted = min(self.n_offspring(population_size), population_size)
+        kept = _best_among(values, is_offspring & ~np.isnan(values), n_admitted)
+        kept |= _best_among(values, ~kept, population_size - np.count_nonzero(kept))
+        return np.flatnonzero(kept)
+
+
+def _best_among(values: Array, is_eligible: Array, n: Any) -> Array:
+    """Return the mask of the best n eligible rows, without sorting. Earlier rows win ties."""
+    eligible = values[is_eligible]
+    if not 0 < n < len(eligible):
+        return is_eligible & (n > 0)
+    cut = -np.partition(-eligible, n - 1)[n - 1]  # NaN sorts last
+    if np.isnan(cut):
+        is_above, is_at_cut = ~np.isnan(values), np.isnan(values)
+    else:
+        is_above, is_at_cut = values > cut, values == cut
+    chosen = is_eligible & is_above
+    chosen[np.flatnonzero(is_eligible & is_at_cut)[: n - np.count_nonzero(chosen)]] = True
+    return chosen
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,11 @@ import skeda
 ROOT = Path(__file__).parents[1]
 PAGES = [
     p
-    for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for p in [
+        ROOT / "README.md",
+        *sorted(ROOT.glob("docs/*.md")),
+        *sorted(ROOT.glob("tests/released/*.md")),
+    ]
     if "```python" in p.read_text("utf-8")
 ]
 SCRIPTS = sorted(
@@ -26,7 +30,7 @@ MODULES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "page.py"

@@ -6,7 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skeda.selection import Boltzmann, Proportional, Rank, Tournament, Truncation
+from skeda.selection import (
+    Boltzmann,
+    ExponentialRank,
+    LogRank,
+    Proportional,
+    Rank,
+    Tournament,
+    Truncation,
+)
 
 rank_based = st.one_of(
     st.builds(Truncation, st.floats(0.01, 1)),
@@ -96,3 +104,17 @@ def test_schedules():
 def test_bad_input(values, mass):
     with pytest.raises(ValueError, match="mass"):
         Truncation().weights(values, mass)
+
+
+@pytest.mark.parametrize("n", [2, 7, 20])
+def test_the_ranking_weights_against_their_formulas(n):
+    places = np.random.default_rng(0).permutation(n) + 1
+    logarithmic = np.maximum(np.log((n + 1) / 2) - np.log(places), 0)
+    np.testing.assert_allclose(
+        LogRank().weights(-places), logarithmic / logarithmic.sum(), atol=1e-12
+    )
+    np.testing.assert_allclose(
+        ExponentialRank(0.6).weights(-places), 0.6**places / (0.6**places).sum()
+    )
+    for selector in (LogRank(), ExponentialRank()):
+        np.testing.assert_allclose(selector.weights(np.ones(n)), 1 / n)

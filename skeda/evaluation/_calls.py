@@ -1,8 +1,9 @@
 """Calling the objective and the constraints on some points, in this process."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -72,49 +73,47 @@ class Caller:
     def _call_singly(
         self, rows: Array, places: Array, receive: Receiver, longest_delay: float
     ) -> None:
-        entries: list[float | Outcome] = []
-        seconds: list[float] = []
-        n_handed = 0
+        points = iter(self.space.write(rows))
+        n_done = 0
+        while n_done < len(rows) and (not n_done or time.time() < self.deadline):
+            entries: list[float | Outcome] = []
+            times = [time.perf_counter()]
+            pause_at = times[0] + longest_delay
+            try:
+                self._call_until(pause_at, points, rows[n_done:], entries, times)
+            finally:
+                if n_new := len(times) - 1:
+                    outcomes = stack(entries[:n_new], seconds=np.diff(times))
+                    receive(places[n_done : n_done + n_new], outcomes)
+            n_done += n_new
 
-        def hand_over() -> None:
-            nonlocal n_handed
-            finished = slice(n_handed, len(seconds))
-            n_handed = finished.stop
-            if finished.start < finished.stop:
-                receive(
-                    places[finished], stack(entries[finished], seconds=np.array(seconds[finished]))
-                )
-
+    def _call_until(
+        self,
+        pause_at: float,
+        points: Iterator[Any],
+        rows: Array,
+        entries: list[Any],
+        times: list[float],
+    ) -> None:
+        """Add each point's result, and the time at which it came, until the clock passes a mark."""
         # A cheap objective spends most of its time in this loop, so it looks little up.
         objective, clock = self.objective, time.perf_counter
         is_plain = self.constraints is None and not self.level_counts.is_constrained
         is_timed = self.deadline < np.inf
-        points = self.space.write(rows)
-        started = clock()
-        due = started + longest_delay
-        try:
-            for point in points:
-                try:
-                    result = objective(point)
-                except Exception as error:
-                    result = self._failure(error)
-                if not (is_plain and isinstance(result, float)):
-                    result = self._completed(
-                        as_entry(result, "The objective's result"), rows, len(entries)
-                    )
-                    is_plain = is_plain and not self.level_counts.is_constrained
-                entries.append(result)
-                ended = clock()
-                seconds.append(ended - started)
-                started = ended
-                if ended >= due:
-                    hand_over()
-                    started = clock()
-                    due = started + longest_delay
-                if is_timed and time.time() >= self.deadline:
-                    return
-        finally:
-            hand_over()
+        for point in points:
+            try:
+                result = objective(point)
+            except Exception as error:
+                result = self._failure(error)
+            if not (is_plain and isinstance(result, float)):
+                result = self._completed(
+                    as_entry(result, "The objective's result"), rows, len(entries)
+                )
+                is_plain = is_plain and not self.level_counts.is_constrained
+            entries.append(result)
+            times.append(now := clock())
+            if now >= pause_at or (is_timed and time.time() >= self.deadline):
+                return
 
     def _call_batched(self, rows: Array, places: Array, receive: Receiver) -> None:
         started = time.perf_counter()

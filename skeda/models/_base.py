@@ -46,6 +46,7 @@ class Model(Estimator, ABC):
         sample_weight: ArrayLike | None = None,
         *,
         cardinalities: ArrayLike | None = None,
+        check_input: bool = True,
     ) -> Self:
         """Estimate the distribution.
 
@@ -60,16 +61,19 @@ class Model(Estimator, ABC):
         cardinalities : array-like of shape (n_features,), optional
             Each column's K, or 0 for a real. By default a column of whole numbers from 0 up holds
             codes, and K is the largest plus one, but at least 2.
+        check_input : bool, default=True
+            False skips all checks, and then needs arrays and `cardinalities`. The loop does so.
         """
-        self._fit(*self._check_data(X, sample_weight, cardinalities))
+        read = self._check_data if check_input else self._trust_data
+        self._fit(*read(X, sample_weight, cardinalities))
         return self
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
-        """Return `n_samples` rows: int64 if all columns hold codes, else float64."""
+    def sample(self, n_samples: int = 1, random_state: Seed = None, *, dtype: Any = None) -> Array:
+        """Return `n_samples` rows. By default they are int64 if all are codes, else float64."""
         check_is_fitted(self)
         check_scalar(n_samples, "n_samples", Integral, min_val=0)
         X = self._sample(int(n_samples), as_generator(random_state))
-        return np.ascontiguousarray(X, dtype=np.int64 if self.cardinalities_.all() else float)
+        return np.ascontiguousarray(X, dtype or (np.int64 if self.cardinalities_.all() else float))
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Return the log density of each row."""
@@ -150,6 +154,13 @@ class Model(Estimator, ABC):
         self.cardinalities_: Array = cardinalities
         return X, weights
 
+    def _trust_data(
+        self, X: Any, sample_weight: Any, cardinalities: Any, reset: bool = True
+    ) -> tuple[Array, Array | None]:
+        self.n_features_in_ = len(cardinalities)
+        self.cardinalities_ = cardinalities
+        return X, sample_weight
+
     def infer_cardinalities(self, X: Array) -> Array:
         """Return what `fit` takes the columns to be, if it is not told."""
         coded = ((X >= 0) & (X % 1 == 0)).all(axis=0) & self._takes_codes
@@ -174,11 +185,13 @@ class IncrementalModel(Model):
         sample_weight: ArrayLike | None = None,
         *,
         cardinalities: ArrayLike | None = None,
+        check_input: bool = True,
     ) -> Self:
         """Update the distribution with a batch. The arguments are those of `fit`."""
         if not hasattr(self, "cardinalities_"):
             return self.fit(X, y, sample_weight, cardinalities=cardinalities)
-        self._update(*self._check_data(X, sample_weight, cardinalities, reset=False))
+        read = self._check_data if check_input else self._trust_data
+        self._update(*read(X, sample_weight, cardinalities, reset=False))
         return self
 
     @abstractmethod
@@ -186,11 +199,6 @@ class IncrementalModel(Model):
 
 
 def _check_codes(X: Array, cardinalities: Array) -> None:
-    if not cardinalities.any():
-        return
-    # One quick pass settles the usual case: as unsigned, a negative number is huge.
-    if X.dtype == np.int64 and X.view(np.uint64).max() < cardinalities.min():
-        return
     wrong = (X.min(axis=0) < 0) | (X.max(axis=0) >= cardinalities)
     if X.dtype.kind == "f":
         wrong |= (X % 1 != 0).any(axis=0)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skeda._sklearn import SHARE, Constraints
 from skeda._typing import Array
-from skeda.models._base import IncrementalModel
+from skeda.models._base import IncrementalModel, check_table_size
 from skeda.models._independent import IndependentCodes
 
 #: Once settled, this share of the samples has no other choice at all (Hamano and others, 2024).
@@ -47,6 +47,10 @@ class MovingFrequencies(IncrementalModel):
     @property
     def probabilities_(self) -> list[Array]:
         return self._codes.split()
+
+    def check_columns(self, cardinalities: Array) -> None:
+        super().check_columns(cardinalities)
+        check_table_size(self, cardinalities.sum(), "Give each column fewer choices.")
 
     def start(self, cardinalities: ArrayLike) -> Self:
         """Begin from the uniform distribution, without data."""

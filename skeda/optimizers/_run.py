@@ -139,8 +139,8 @@ class Run:
     def tidy(self) -> None:
         """Let the table forget, if it is time. It cannot be undone, so it follows a step."""
         if self.table.is_overfull and self.batch is None and self.n_learned == self.table.n_results:
-            held = self.table.results()
-            best = held.numbers[self.ranking.order(held)[: int(BEST_SHARE * self.table.capacity)]]
+            numbers, outcomes = self.table.outcomes()
+            best = numbers[self.ranking.order(outcomes)[: int(BEST_SHARE * self.table.capacity)]]
             reported = [] if self.ranking.best is None else [self.ranking.best.number]
             self.table.forget(but=np.array([*best, *reported], dtype=np.int64))
 

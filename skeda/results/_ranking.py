@@ -153,6 +153,8 @@ class Ranking:
         else:
             values = self.values(outcomes)
             merit = Merit(0.0, float(np.fmax.reduce(values)))
+            if self.best is not None and merit < self.best.merit:
+                return False
             top = int(np.argmin(np.where(values == merit.value, numbers, np.iinfo(np.int64).max)))
         if outcomes.statuses[top]:
             return False
@@ -168,8 +170,7 @@ class Ranking:
         self._keep_floor_below(values[np.isfinite(values)])
         if self.feasibility.learn_scales(results) and not self.noise.has_verdict:
             self.best = None
-            held = self._table.results()
-            self.offer(held.numbers, held)
+            self.offer(*self._table.outcomes())
         verdict = self.noise.review(results, self._table, self.feasible_values)
         if verdict is None:
             return False

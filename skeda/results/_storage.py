@@ -12,6 +12,9 @@ from skeda.space import Space
 
 #: The states of a row. One is withdrawn when a rounding of its point is told in its place.
 PENDING, TOLD, WITHDRAWN = range(3)
+#: Room that is never written takes no memory, so it is made generously, and seldom.
+GROWTH = 4
+ROWS_MOVED_AT_ONCE = 1024
 OUTCOME_COLUMNS = [field.name for field in fields(Outcomes)]
 
 
@@ -86,7 +89,7 @@ class Storage:
         """Add pending rows, and return their numbers."""
         new = slice(self.n_rows, self.n_rows + len(rows))
         if new.stop > len(self._columns["rows"]):
-            self._make_room(2 * new.stop)
+            self._make_room(GROWTH * new.stop)
         numbers = np.arange(self._next_number, self._next_number + len(rows))
         self._columns["rows"][new] = rows
         self._columns["numbers"][new] = numbers
@@ -134,10 +137,14 @@ class Storage:
 
     def keep(self, kept: Array) -> None:
         """Forget the rows that the mask leaves out. This cannot be undone."""
-        for name, column in self._columns.items():
-            column[: np.count_nonzero(kept)] = self[name][kept]
-        self._clear(slice(np.count_nonzero(kept), self.n_rows), list(self._columns))
-        self.n_rows = int(np.count_nonzero(kept))
+        positions = np.flatnonzero(kept)
+        for column in self._columns.values():
+            # Rows only move down, so pieces can move in place, without a copy of the whole.
+            for start in range(0, len(positions), ROWS_MOVED_AT_ONCE):
+                piece = positions[start : start + ROWS_MOVED_AT_ONCE]
+                column[start : start + len(piece)] = column[piece]
+        self._clear(slice(len(positions), self.n_rows), ["notes", "infos"])
+        self.n_rows = len(positions)
         self.n_pending = int(np.count_nonzero(self["states"] == PENDING))
         told = self.told()
         self._n_told = len(told)

@@ -17,7 +17,7 @@ from skeda.space import Space
 MAX_RESULTS = 2**18
 MAX_POINT_BYTES = 2**26
 #: It grows by this factor before it forgets, so that forgetting costs little for each result.
-SLACK = 1.25
+SLACK = 1.5
 #: A pending point is overdue after twice the longest wait that was seen lately, plus these results.
 GRACE_RESULTS = 16
 #: The longest wait fades by this factor with each result.
@@ -207,6 +207,13 @@ class Table:
 
     def is_pending(self, numbers: Array) -> Array:
         return self._storage["states"][self._storage.positions_of(numbers)] == PENDING
+
+    def outcomes(self) -> tuple[Array, Outcomes]:
+        """Return the numbers and the outcomes of all results that are held, without the points."""
+        positions = self._storage.told()
+        return self._storage["numbers"][positions], Outcomes(
+            **self._storage.outcome_columns(positions)
+        )
 
     def in_order_of_arrival(self) -> tuple[Array, Outcomes]:
         positions = self._storage.arrived(0, self.n_results)

@@ -1,6 +1,7 @@
 """Reading what objectives return and users tell: numbers of any library, and `Outcome`."""
 
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,7 @@ def _split(batch: Outcome, n_points: int, source: str) -> list[Outcome]:
 
 def stack(entries: Array | list[float | Outcome], **columns: Array) -> Outcomes:
     """Return checked entries as columns."""
-    if isinstance(entries, np.ndarray) or Outcome not in set(map(type, entries)):
+    with suppress(TypeError):  # which an Outcome raises
         return outcomes_of(np.asarray(entries, dtype=float), **columns)
     outcomes = [entry if isinstance(entry, Outcome) else Outcome(entry) for entry in entries]
     values = np.array([outcome.value for outcome in outcomes], dtype=float)

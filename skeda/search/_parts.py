@@ -12,6 +12,9 @@ from skeda.results import Ranking, Results
 from skeda.selection import Selector
 from skeda.space import Space
 
+#: The keywords that the manual promises to any part that takes them.
+ALWAYS_OFFERED = frozenset({"cardinalities", "random_state"})
+
 
 def select(selector: Any, values: Array, t: int, mass: Array | None = None) -> Array:
     """Return the selector's weights for values without NaN, checked."""
@@ -53,51 +56,33 @@ def resample(weights: Array, n: int, rng: np.random.Generator) -> Array:
 
 
 def accepted(method: Any, **keywords: Any) -> dict[str, Any]:
-    """Return those of the keywords that a method names, or that the methods which it overrides do.
+    """Return those of the keywords that a method names.
 
-    A method that takes `**keywords` is expected to pass them on. If nothing above it names any, it
-    gets those that are documented for every part.
+    One that takes `**keywords` also gets those that are documented for every part.
     """
-    owner = getattr(method, "__self__", None)
-    if owner is None:
-        names = _keywords_of(method)
-        names = ALWAYS_OFFERED | names if ANY in names else names
-    else:
-        kind: Any = type(owner)
-        names = _inherited_keywords(kind, method.__name__, method.__func__)
+    names = _keywords_of(getattr(method, "__func__", method))
     return {name: value for name, value in keywords.items() if name in names}
 
 
-ANY = "**"
-ALWAYS_OFFERED = frozenset({"cardinalities", "random_state"})
-
-
-def _keywords_of(function: Any) -> frozenset[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return frozenset(ANY if p.kind is p.VAR_KEYWORD else p.name for p in parameters)
-
-
 @lru_cache(maxsize=256)
-def _inherited_keywords(kind: type, name: str, function: Any) -> frozenset[str]:
-    names: frozenset[str] = frozenset()
-    for candidate in (function, *(vars(base)[name] for base in kind.__mro__ if name in vars(base))):
-        own = _keywords_of(candidate) if inspect.isfunction(candidate) else frozenset({ANY})
-        names |= own
-        if ANY not in own:
-            return names
-    return names | ALWAYS_OFFERED
+def _keywords_of(function: Any) -> frozenset[str]:
+    parameters = inspect.signature(function).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return frozenset(parameters) | (ALWAYS_OFFERED if takes_any else frozenset())
 
 
 def fit_model(model: Any, X: Array, sample_weight: Array | None = None, **offered: Any) -> None:
     """Update a model if it has `partial_fit`, and otherwise fit it."""
     method = model.partial_fit if hasattr(model, "partial_fit") else model.fit
-    keywords = accepted(method, **offered)
+    keywords = accepted(method, check_input=False, **offered)
     if "cardinalities" in keywords:
         keywords["cardinalities"] = keywords["cardinalities"].copy()
     if sample_weight is not None:
         keywords["sample_weight"] = sample_weight
-    # Codes are kept narrow, and a model's arithmetic must not wrap around.
-    method(X.astype(np.int64) if X.dtype.kind == "i" else X, **keywords)
+    # Codes are kept in narrow integers, whose arithmetic would wrap around in an unwary model.
+    if X.dtype.kind == "i" and "check_input" not in keywords:
+        X = X.astype(np.int64)
+    method(X, **keywords)
 
 
 def fitted_copy(model: Any, parents: Array, space: Space, rng: np.random.Generator) -> Any:
@@ -118,7 +103,9 @@ def reseed(part: Any, rng: np.random.Generator) -> None:
 
 def sample_model(model: Any, n: int, space: Space, rng: np.random.Generator) -> Array:
     reseed(model, rng)
-    X = model.sample(n, **accepted(model.sample, random_state=int(rng.integers(2**32))))
+    X = model.sample(
+        n, **accepted(model.sample, random_state=int(rng.integers(2**32)), dtype=space.dtype)
+    )
     X = np.asarray(X[0] if isinstance(X, tuple) else X)  # GaussianMixture adds labels
     is_numeric = X.dtype.kind in "biu" or (X.dtype.kind == "f" and not np.isnan(X).any())
     if X.shape != (n, space.n_columns) or not is_numeric:

@@ -191,6 +191,13 @@ class Space:
 
     def decode_rows(self, X: Array) -> Array:
         """Return the rows of an encoded matrix, in a new array."""
+        if (
+            self._equally_likely
+            and X.dtype == self.dtype
+            and X.size
+            and 0 <= X.min() <= X.max() <= self._upper[0]
+        ):
+            return self._canonical(np.array(X, order="C"))  # far quicker than clipping by column
         if X.dtype.kind == "f" and self._has_codes:
             X = np.where(self._coded, np.rint(X), X)
         rows = np.minimum(np.maximum(X, 0), self._upper)

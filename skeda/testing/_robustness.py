@@ -141,7 +141,8 @@ def check_flat_memory(subject: Subject) -> None:
         unasked = bowl.codec.decode(bowl.codec.sample(3 * subject.budget, seed))
         optimizer.tell(unasked, bowl.batch(unasked)).ask(1)
         sizes.append(state_size(optimizer))
-    growth = (max(sizes[6:]) - max(sizes[:6])) / (optimizer.n_evals_ / 2)
+    # A state of bounded size may swing, but a leak raises even its lows.
+    growth = (min(sizes[6:]) - min(sizes[:6])) / (optimizer.n_evals_ / 2)
     expect(growth < 4, f"the state grows by {growth:.0f} bytes an evaluation")
 
 

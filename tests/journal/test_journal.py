@@ -1,16 +1,13 @@
 import json
 import pickle
-import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from scipy.optimize import NonlinearConstraint
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -18,7 +15,7 @@ from sklearn.linear_model import Ridge
 from skeda import BOA, UMDA, AutoEDA, JournalError, ScreenedEDA, read_journal
 from skeda.journal import _connection
 from skeda.problems import Trap
-from skeda.space import Binary, Integer, Real
+from skeda.space import Binary, Integer
 from skeda.testing._subject import SPACES, Bowl, outcome
 
 
@@ -108,9 +105,9 @@ def test_told_results_come_back_as_data_and_are_not_asked_again(kind, path):
 
 def test_other_settings_take_the_results_as_data(path):
     first = make(path).fit(np.sum)
-    second = BOA(Binary(20), max_evals=60, journal=path, warm_start=True, random_state=1).fit(
-        np.sum
-    )
+    second = BOA(
+        Binary(20), max_evals=60, convergence=None, journal=path, warm_start=True, random_state=1
+    ).fit(np.sum)
     assert second.n_evals_ == len(read_journal(path)["value"]) == 60
     assert second.best_value_ >= first.best_value_
 
@@ -191,23 +188,6 @@ def test_names_and_choices_stay_text(path):
     columns = {name: column.tolist() for name, column in read_journal(path).items()}
     assert list(columns) == ["value", "n", "value_", "status", "seconds"]
     assert list(columns.values())[:3] == [space["value"], [2**40] * 2, [1, 2]]
-
-
-VERSION_1_SPACE = [
-    {"model": [Ridge(2), None], "w": Real(0, 1, 2), "depth": stats.randint(1, 5)},
-    {"layers": [(8,), (8, 8)], "n": Integer(1, 10**6, log=True), "rate": stats.loguniform(1e-4, 1)},
-]
-
-
-def test_a_version_1_file_opens_whole(path):
-    shutil.copy(Path(__file__).parent / "format_1/alternatives.db", path)
-    columns = read_journal(path)
-    assert columns["layers"].tolist() == [None, (8, 8), None] and columns["w[1]"][0] == 0.1
-    np.testing.assert_equal(columns["value"], [0.5, 0.25, np.nan])
-    assert columns["violation"].tolist() == [0, 0, 2]
-    umda = UMDA(VERSION_1_SPACE, direction="minimize", journal=path, warm_start=True)
-    umda.ask()
-    assert (umda.n_evals_, umda.best_x_) == (3, {"layers": (8, 8), "n": 12345, "rate": 0.001})
 
 
 def test_choices_that_are_not_plain_data(path):

@@ -22,6 +22,7 @@ from skeda.models import (
     Marginals,
     MarkovChain,
     Mixture,
+    MovingFrequencies,
     MovingMarginals,
 )
 
@@ -32,6 +33,7 @@ DISCRETE = [
     BayesianNetwork(),
     BayesianNetwork(2, criterion="bic", smoothing=0),
     MovingMarginals(mutation_rate=0.5, random_state=0),
+    MovingFrequencies(),
     MarkovChain(),
     ChowLiuTree(smoothing=0),
     DecisionGraphNetwork(0.1),

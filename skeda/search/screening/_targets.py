@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from skeda._typing import Array
 
@@ -12,15 +11,16 @@ SQUASHED_SHARE = 1 / 3
 
 def ranks_of(scores: Array) -> Array:
     """Return ranks from 1 for the worst, with failures tied at the bottom."""
+    # SciPy's rankdata takes longer than the rest of a small screening step.
     failed = np.isnan(scores)
-    ranks = np.full(len(scores), (failed.sum() + 1) / 2)
-    ranks[~failed] = failed.sum() + rankdata(scores[~failed])
-    return ranks
+    ordered = np.sort(scores)  # NaN sorts last
+    places = (ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right") + 1) / 2
+    return np.where(failed, (failed.sum() + 1) / 2, failed.sum() + places)
 
 
 def rank_targets(ranks: Array) -> Array:
     """Return the normal scores of the ranks, which find the right region at any scale."""
-    return _standardised(ndtri((rankdata(ranks) - 0.5) / len(ranks)))
+    return _standardised(ndtri((ranks_of(ranks) - 0.5) / len(ranks)))
 
 
 def value_targets(values: Array) -> Array | None:
