@@ -6,7 +6,8 @@ myst_heading_anchors = 3
 autodoc_default_options = {
     "members": True,
     # scikit-learn generates these, with links into its own manual.
-    "exclude-members": "set_fit_request, set_partial_fit_request, set_score_request",
+    "exclude-members": "set_fit_request, set_partial_fit_request, set_predict_request, "
+    "set_score_request",
 }
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False

@@ -244,7 +244,7 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
             DataFrame, or a dict of columns. A table may have other columns and empty rows. Those
             that `read_journal` writes for constraints are taken with the results.
         y : array-like of shape (n_points,), or str
-            Their values or `Outcome`s, or the name of the table's column. NaN has failed.
+            Their values or outcomes, or the name of the table's column. NaN has failed.
         violation : array-like of shape (n_points,) or (n_points, n_inequalities), optional
             By how much each breaks the constraints; feasible at 0 or less. With a table, it may be
             the name of a column, or a list of names.

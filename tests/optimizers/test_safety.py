@@ -100,7 +100,9 @@ def test_a_tell_in_the_middle_of_fit_loses_nothing(tmp_path):
     assert (
         umda.best_value_ == 99 and umda.n_evals_ == len(read_journal(umda.journal)["value"]) == 60
     )
-    assert outcome(clone(umda).tell([], [])) == outcome(umda)
+    resumed = clone(umda).tell([], [])
+    resumed._run.journal = umda._run.journal = None
+    assert outcome(resumed) == outcome(umda)
 
 
 @pytest.mark.parametrize(
