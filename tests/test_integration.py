@@ -5,9 +5,11 @@ import sys
 import numpy as np
 import optuna
 import pytest
+import scipy.sparse
 from optuna.testing import pytest_samplers
-from scipy.optimize import Bounds, minimize, rosen
+from scipy.optimize import Bounds, LinearConstraint, OptimizeWarning, minimize, rosen
 
+import skeda
 from skeda import AutoEDA
 from skeda.integration import EDASampler, scipy_method
 
@@ -74,8 +76,6 @@ def test_scipys_tol_and_both_kinds_of_callback():
     loose = run(tol=1e-3, callback=points.append)
     assert loose.success and loose.nfev < 1000 and (points[-1] == loose.x).all()
     assert not run(callback=stop).success
-    with pytest.raises(ValueError, match="bounds"):
-        minimize(rosen, [0, 0], method=scipy_method)
 
 
 def test_extras_are_imported_late_and_name_their_install_command():
@@ -89,3 +89,29 @@ with pytest.raises(ImportError, match="pip install matplotlib"):
     skeda.plot.StructureDisplay([], names=["a"]).plot()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "rng", [0, [1, 2], np.random.SeedSequence(1), np.random.PCG64(1), np.random.RandomState(0)]
+)
+def test_scipys_protocol(rng):
+    options = {"maxfev": 4e2, "rng": rng, "xatol": 1e-3}
+    plane = LinearConstraint(scipy.sparse.csr_matrix([[1, 1]]).todense(), ub=1)
+    with pytest.warns(OptimizeWarning, match="Unknown solver options: xatol"):
+        found = minimize(rosen, [0.1, 0.1], method=scipy_method, constraints=plane, options=options)
+    peer = minimize(rosen, [0.1, 0.1], constraints=plane, tol=1e-12)
+    assert found.success and found.nfev == 400 and found.maxcv == 0
+    np.testing.assert_allclose(found.x, peer.x, atol=1e-4)
+
+
+def test_half_open_bounds_and_a_tol_that_is_not_reached():
+    common = {"method": scipy_method, "bounds": [(2, None), (None, None)], "tol": 1e-9}
+    assert not minimize(rosen, [3, 0], options={"maxfev": 30}, **common).success
+    found = minimize(rosen, [3, 0], options={"rng": 0}, **common)
+    assert found.success and found.x == pytest.approx([2, 4], abs=1e-4)
+
+
+@pytest.mark.parametrize("space", [{"weights": [{0: 1, 1: 5}]}, [{}, {}], {"weights": [{}]}])
+def test_a_result_can_always_be_printed(space):
+    result = skeda.minimize(lambda x: 0, space, max_evals=3)
+    assert repr(result.x) in str(result) and "nfev" in repr(result)

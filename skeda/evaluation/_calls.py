@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from skeda._typing import Array, Objective
-from skeda.evaluation._constraints import ConstraintSet
 from skeda.results._outcome import Outcome
 from skeda.results._results import Outcomes
 from skeda.results._values import as_entries, as_entry, stack
 from skeda.space import Space
+from skeda.space._constraints import ConstraintSet
 
 #: Takes the places of some finished points in their batch, and their outcomes.
 Receiver = Callable[[Array, Outcomes], None]
@@ -150,12 +150,12 @@ class Caller:
         if np.isnan(outcome.value):
             return Outcome(np.nan, info=outcome.info)
         try:
-            levels = self.constraints.call(row)
+            called = self.constraints.call(row[None])
         except Exception as error:
             return self._failure(error)
-        inequalities, equalities = self.constraints.standardise(levels)
-        outcome.inequalities = np.concatenate([outcome.inequalities, inequalities])
-        outcome.equalities = np.concatenate([outcome.equalities, equalities])
+        inequalities, equalities = self.constraints.levels(row[None], called)
+        outcome.inequalities = np.concatenate([outcome.inequalities, inequalities[0]])
+        outcome.equalities = np.concatenate([outcome.equalities, equalities[0]])
         return outcome
 
     def _failure(self, error: Exception) -> Outcome:

@@ -1,15 +1,21 @@
 """`AutoEDA` as a method of `scipy.optimize.minimize`."""
 
 import inspect
+import math
+import warnings
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, NonlinearConstraint
+from scipy.optimize import Bounds, NonlinearConstraint, OptimizeWarning
 
+from skeda.optimizers._auto import AutoEDA
 from skeda.optimizers._minimize import minimize
-from skeda.space import Real
+from skeda.space import Real, Space
 
+#: `tol` is reached when so many evaluations have gained no more than it.
+STALLED_EVALS_PER_VARIABLE = 200
 SCIPYS_NAMES = {
     "maxfev": "max_evals",
     "maxiter": "max_iter",
@@ -40,13 +46,15 @@ def scipy_method(
     fun, x0, args, constraints, callback
         As in SciPy. `x0` is clipped to the bounds.
     bounds : Bounds or list of pairs
-        Required, and finite.
+        Optional. None or an infinity is no bound.
     tol : float, optional
-        Stop once 200 evaluations a variable have gained no more than this.
+        Stop once 200 evaluations a variable have gained no more than this. If a limit
+        ends the run before that, `success` is false.
     jac, hess, hessp
         Ignored.
     **options
-        The parameters of `AutoEDA`, or SciPy's `maxfev`, `maxiter`, `disp`, `seed` and `rng`.
+        The parameters of `AutoEDA`, or SciPy's `maxfev`, `maxiter`, `disp`, `seed` and `rng`;
+        and `sigma0`. Others give an `OptimizeWarning`.
 
     Examples
     --------
@@ -56,24 +64,55 @@ def scipy_method(
     >>> found.x.round(4)
     array([1., 1.])
     """
-    if bounds is None:
-        raise ValueError("scipy_method searches a box: pass finite bounds.")
-    low, high = (bounds.lb, bounds.ub) if isinstance(bounds, Bounds) else zip(*bounds, strict=True)
-    space = Real(np.squeeze(low), np.squeeze(high), size=np.size(x0))
+    start = np.ravel(np.asarray(x0, dtype=float))
+    space = _space_for(bounds, len(start))
     listed = constraints if isinstance(constraints, list | tuple) else [constraints or ()]
-    progress = _Progress(tol, 200 * np.size(x0), callback)
+    progress = _Progress(tol, STALLED_EVALS_PER_VARIABLE * len(start), callback)
     result = minimize(
         fun,
         space,
-        x0=np.clip(x0, space.low, space.high),
+        x0=np.clip(start, space.low, space.high),
         args=args,
         constraints=[_from_dict(c) if isinstance(c, dict) else c for c in listed if c != ()],
         callback=progress,
-        **{SCIPYS_NAMES.get(name, name): value for name, value in options.items()},
+        **_parameters_from(options),
     )
     if progress.has_converged and result.status == 3:
         result.update(success=True, status=0, message="The best value stopped improving by tol.")
+    elif (
+        tol is not None
+        and result.success
+        and result.optimizer.stop_reason_ not in ("target", "exhausted")
+    ):
+        result.update(success=False, status=1, message=f"{result.message} tol was not reached.")
     return result
+
+
+def _space_for(bounds: Any, n: int) -> Real:
+    if isinstance(bounds, Bounds):
+        return Real(np.squeeze(bounds.lb), np.squeeze(bounds.ub), size=n)
+    pairs = [(None, None)] if bounds is None else list(np.asarray(bounds, dtype=object))
+    given = Space(pairs).layout.blocks[0].variable
+    assert isinstance(given, Real)
+    return Real(np.squeeze(given.low), np.squeeze(given.high), size=n)
+
+
+def _parameters_from(options: dict[str, Any]) -> dict[str, Any]:
+    known = {*AutoEDA().get_params(), "sigma0"} - {"space", "direction"}
+    if unknown := [name for name in options if SCIPYS_NAMES.get(name, name) not in known]:
+        message = f"Unknown solver options: {', '.join(unknown)}"
+        warnings.warn(message, OptimizeWarning, stacklevel=4)
+    params = {
+        SCIPYS_NAMES.get(name, name): value
+        for name, value in options.items()
+        if name not in unknown
+    }
+    for name in params.keys() & {"max_evals", "max_iter"}:
+        if isinstance(params[name], float | np.floating):
+            params[name] = int(params[name]) if math.isfinite(params[name]) else None
+    if not isinstance(params.get("random_state"), Integral | np.random.RandomState | None):
+        params["random_state"] = np.random.default_rng(params["random_state"])
+    return params
 
 
 def _from_dict(constraint: dict[str, Any]) -> Any:

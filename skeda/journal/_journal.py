@@ -58,6 +58,7 @@ class Journal:
         _check_choices_differ(self._header["space"])
         self._writer: Writer | None = None
         self._lock_error: sqlite3.Error | None = None
+        self._has_skipped_steps = False
         self._unwritten: dict[str, list[tuple[Any, ...]]] = {"steps": [], "results": []}
         #: How many rows of each table are in the file.
         self._n_written = {"steps": 0, "results": 0}
@@ -80,6 +81,8 @@ class Journal:
         n_written = {table: contents.last_id(table, run) for table in self._n_written}
         differing = [key for key in ("direction", "space") if stored[key] != self._header[key]]
         if not n_written["results"] and (differing or not resume):
+            if n_written["steps"] and resume:  # its pending points may be being evaluated
+                raise self._misfit(stored, differing[0])
             return False
         if not resume:
             raise JournalError(
@@ -87,11 +90,7 @@ class Journal:
                 "warm_start=True to go on from them, or give another path or run_name."
             )
         if differing:
-            raise JournalError(
-                f"The journal {self.path} is for another {differing[0]}: "
-                f"{stored[differing[0]]!r:.600}. To use its results elsewhere, read them with "
-                "skeda.read_journal and tell them."
-            )
+            raise self._misfit(stored, differing[0])
         if contents.version < _format.FORMAT_VERSION:  # a damaged file must not be migrated
             results = list(contents.rows("results", run, n_written["results"]))
             load_points(self._space, load_point_lists(results))
@@ -212,12 +211,10 @@ class Journal:
                 raise
             self._lock_error = error  # `tell` can still keep its results in memory
             return False
-        is_behind = n_stored["steps"] != self._n_written["steps"]
-        if n_stored["results"] != self._n_written["results"] or (
-            is_behind and self._unwritten["results"]
-        ):
+        is_behind = self._has_skipped_steps or n_stored["steps"] != self._n_written["steps"]
+        if n_stored["results"] != self._n_written["results"]:
             raise self._conflict()
-        return is_behind
+        return is_behind and not self._unwritten["results"]  # those must be written first
 
     @contextmanager
     def reserved(self) -> Iterator[None]:
@@ -234,6 +231,8 @@ class Journal:
             return
         with self._writing() as writer:
             writer.begin()
+            if self._unwritten["steps"]:
+                self._make_way(Contents(writer.connection, self.path).last_id("steps", self._run))
             for table, rows in self._unwritten.items():
                 if rows:
                     marks = ", ".join("?" * len(rows[0]))
@@ -241,6 +240,20 @@ class Journal:
             writer.commit()
         self._n_written = self.save()
         self._unwritten = {table: [] for table in self._unwritten}
+
+    def _make_way(self, n_stored_steps: int) -> None:
+        """Put unwritten steps after any that others have added, rather than lose their results."""
+        n_own = self._n_written["steps"]
+        if n_stored_steps > n_own:
+            shift = n_stored_steps - n_own
+            steps, results = self._unwritten["steps"], self._unwritten["results"]
+            steps[:] = [(run, id_ + shift, *rest) for run, id_, *rest in steps]
+            results[:] = [
+                (run, id_, step + shift * (step > n_own), *rest)
+                for run, id_, step, *rest in results
+            ]
+            self._n_written["steps"] = n_stored_steps
+            self._has_skipped_steps = True
 
     @contextmanager
     def _writing(self) -> Iterator[Writer]:
@@ -260,6 +273,12 @@ class Journal:
                     "is mended, the next ask, tell, or fit with warm_start=True writes them."
                 )
             raise JournalError(message) from error
+
+    def _misfit(self, stored: dict[str, Any], key: str) -> JournalError:
+        return JournalError(
+            f"The journal {self.path} is for another {key}: {stored[key]!r:.600}. To use its "
+            "results elsewhere, read them with skeda.read_journal and tell them."
+        )
 
     def _conflict(self) -> JournalError:
         return JournalError(

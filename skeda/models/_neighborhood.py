@@ -56,7 +56,7 @@ class Neighborhood(Estimator):
         scales = LONGEST_STEP * (SHORTEST_STEP / LONGEST_STEP) ** rng.random((n_samples, 1)) ** 2
         scales = np.maximum(scales, 1 / space.counts)  # an integer must be able to move
         steps = scales * rng.standard_normal(centers.shape)
-        stepped = np.clip(space.to_unit(centers) + steps, 0, 1)
+        stepped = np.clip(space.to_unit(centers) + steps, *space.unit_bounds)
         unit = np.where(space.ordered, stepped, rng.random(centers.shape))
         X = np.where(is_moved, space.from_unit(unit), centers)
 

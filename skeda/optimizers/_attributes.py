@@ -29,7 +29,8 @@ class RunAttributes:
     def _fitted_run(self) -> Run:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
-                f"This {type(self).__name__} has not been fitted, asked or told yet."
+                f"This {type(self).__name__} has not been fitted, asked or told yet. To load a "
+                "journal without changing it, call should_stop()."
             )
         return self._run
 

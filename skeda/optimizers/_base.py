@@ -1,6 +1,8 @@
 """The base class, which owns everything about an optimizer that is not search."""
 
+import copy
 import math
+import threading
 import time
 import warnings
 from abc import ABC, abstractmethod
@@ -12,16 +14,16 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.optimize import LinearConstraint
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
 from skeda._random import draw_seed
 from skeda._sklearn import CallbackSupportMixin, Constraints, Estimator
 from skeda._typing import Array, Objective, Seed
-from skeda.evaluation._constraints import ConstraintSet, as_constraint_list
 from skeda.journal._journal import Journal
 from skeda.optimizers._attributes import RunAttributes
-from skeda.optimizers._fitting import Fitting, adopt_constraints
+from skeda.optimizers._fitting import Fitting, adopt_constraints, read_guesses
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
 from skeda.optimizers._replay import resume
@@ -31,6 +33,8 @@ from skeda.optimizers._stopping import Stopping
 from skeda.results._told import read_told
 from skeda.search import Context
 from skeda.space import Space
+from skeda.space._constraints import ConstraintSet, as_constraint_list
+from skeda.space._guess import read_errors
 
 
 @dataclass(eq=False, repr=False)
@@ -87,8 +91,8 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
     n_iter_ : int
         The number of closed generations after the first.
     stop_reason_ : str or None
-        What `should_stop` last found: the name of a stopping parameter, "converged" or "exhausted".
-        After `fit` it may also be "callback".
+        What `should_stop` last found: the name of a stopping parameter, "converged", "exhausted" or
+        "unbounded". After `fit` it may also be "callback".
     history_ : dict of ndarray
         For each closed generation: `n_evals`, the `best` value so far, and the `mean` and `std` of
         the population's finite values.
@@ -179,7 +183,13 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
         self._run.context.close_generations_by_count(self.ranking_.values_behind(values))
 
     def fit(
-        self, objective: Objective, y: None = None, *, x0: Any = None, constraints: Any = None
+        self,
+        objective: Objective,
+        y: None = None,
+        *,
+        x0: Any = None,
+        sigma0: Any = None,
+        constraints: Any = None,
     ) -> Self:
         """Ask, evaluate and tell until `should_stop`.
 
@@ -193,17 +203,24 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
             Ignored.
         x0 : point or batch of points, optional
             Evaluated first, each once: a warm start skips those that have a result.
+        sigma0 : float, array-like or dict, optional
+            How far off `x0` may be, in the variables' own units: one number, or one for each
+            variable, in order or by name. By default, about a third of its own size.
         constraints : LinearConstraint, NonlinearConstraint or a list of them, optional
             From `scipy.optimize`. Feasible points beat infeasible ones, which rank by violation.
+            One with `keep_feasible=True` is never broken, as with `skeda.space.Constrained`.
         """
         self._validate_params()
         check_objective(objective, self)
         listed = as_constraint_list(constraints)
         with InterruptGuard() as guard, ExitStack() as stack:
             with self._transaction():
-                self._prepare_fit(objective, x0, stack)
-                checked = ConstraintSet(listed, self.space_) if listed else None
-                adopt_constraints(self._run, checked)
+                self._prepare_fit(objective, x0, sigma0, listed, stack)
+                evaluated = [
+                    constraint for constraint in listed if not np.any(constraint.keep_feasible)
+                ]
+                checked = ConstraintSet(evaluated, self.space_.layout) or None
+                adopt_constraints(self._run, checked, has_any=bool(listed))
                 self._commit()  # a journal that cannot be written must not cost an evaluation
             fitting = Fitting(
                 self, self._run, self._hooks, self._stopping, self._transaction, guard
@@ -275,6 +292,15 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
             self.stop_reason_: str | None = self._stopping.reason()
             return self.stop_reason_ is not None
 
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.__sklearn_is_fitted__() or threading.active_count() == 1:
+            return super().__getstate__()
+        # Pickling reads the state after this returns, when another thread may be changing it.
+        with self._lock:
+            state = super().__getstate__()
+            changing = {name: state[name] for name in ("_run", "_rng", "search_") if name in state}
+            return state | copy.deepcopy(changing, {id(self.space_): self.space_})
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
@@ -326,7 +352,9 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
         if stack is not None:
             self._open_journal(stack)
 
-    def _prepare_fit(self, objective: Objective, x0: Any, stack: ExitStack) -> None:
+    def _prepare_fit(
+        self, objective: Objective, x0: Any, sigma0: Any, constraints: list[Any], stack: ExitStack
+    ) -> None:
         space = getattr(objective, "space", None) if self.space is None else self.space
         goes_on = self.warm_start and self.__sklearn_is_fitted__()
         if goes_on:
@@ -339,17 +367,21 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
             )
         else:
             self._reset(space, objective)
-        guesses = (
-            None
-            if x0 is None
-            else self.space_.read([x0] if self.space_.layout.is_one_point(x0) else x0)
-        )
-        if not goes_on:
+        guesses = read_guesses(self.space_, x0, sigma0, constraints)
+        errors = read_errors(self.space_, sigma0)
+        # Only what is known in advance is kept, so that a function does not stop the run pickling.
+        self._fit_constraints = [
+            c for c in constraints if isinstance(c, LinearConstraint) or np.any(c.keep_feasible)
+        ]
+        if goes_on:
+            self._run.context.know(self._fit_constraints)
+        else:
             self._begin(self.warm_start)
         self._open_journal(stack)
         self._run.started_at = time.time()
-        if guesses is not None:
+        if len(guesses):
             self._run.add_guesses(guesses)
+            self._run.sigma0 = errors
 
     def _check_settings(self) -> None:
         if (settings := self._settings.checked(self, self._adjustable)) is not self._settings:
@@ -372,6 +404,7 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
         self.stop_reason_ = None
         self._settings = Settings.of(self, space)
         self._n_told = 0
+        self._fit_constraints = []
         self._read_objective(objective)
 
     def _begin(self, may_resume: bool) -> None:
@@ -391,6 +424,7 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
         self._rng = rng
         self._run = Run(Context(self.space_, self.direction, rng))
         self._run.context.max_evals = max_evals
+        self._run.context.know(self._fit_constraints)
         self._start()
         return self._run
 

@@ -10,13 +10,16 @@ import numpy as np
 from skeda._sklearn import callback_management_context, has_callbacks
 from skeda._typing import Array, Objective
 from skeda.evaluation._calls import Caller, LevelCounts
-from skeda.evaluation._constraints import ConstraintSet
 from skeda.evaluation._evaluator import Evaluator
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._progress import REFRESH_SECONDS, Callbacks, ProgressBar
 from skeda.optimizers._run import Hooks, Run
 from skeda.optimizers._stopping import Stopping
 from skeda.results._results import Outcomes
+from skeda.results._told import faults_by_constraints
+from skeda.space import Space
+from skeda.space._constraints import ConstraintSet
+from skeda.space._region import Region
 
 #: While nothing has succeeded, `fit` gives up after this many failures, or this share of
 #: `max_evals` if that is more. An objective that works on 1% of the space passes 99 times in 100.
@@ -105,7 +108,7 @@ class Fitting:
             self._optimizer.stop_reason_ = reason
             if reason is not None or self._n_allowed() <= 0:
                 return False
-            if run.batch is None and len(run.guesses):
+            if len(run.guesses) and (run.batch is None or run.ranking.best is None):
                 guesses, run.guesses = run.guesses, run.guesses[:0]
                 run.open_guesses(self._hooks, guesses)
             elif run.batch is None:
@@ -152,19 +155,43 @@ class Fitting:
         )
 
 
-def adopt_constraints(run: Run, constraints: ConstraintSet | None) -> None:
+def read_guesses(space: Space, x0: Any, sigma0: Any, constraints: list[Any]) -> Array:
+    """Return the rows of `x0`, which must meet the constraints that are never to be broken."""
+    if x0 is None:
+        if sigma0 is not None:
+            raise ValueError("sigma0 says how far off x0 may be, so it needs x0.")
+        return np.zeros((0, space.n_columns), dtype=space.dtype)
+    rows = space.read([x0] if space.layout.is_one_point(x0) else x0)
+    kept = space.constraints + [c for c in constraints if np.any(c.keep_feasible)]
+    known = ConstraintSet(kept, space.layout, with_shares=True)
+    if not known:
+        return rows
+    region = Region(known, space)
+    if faults := faults_by_constraints(space, region, rows):
+        raise ValueError(f"Point {min(faults)} of x0 is outside the space: {faults[min(faults)]}.")
+    return space.repair_rows(rows, region)  # the objective must not see even a rounding's miss
+
+
+def adopt_constraints(run: Run, evaluated: ConstraintSet | None, has_any: bool) -> None:
     """Refuse to go on where the results so far were plainly ranked under other constraints."""
-    best = run.ranking.best
-    if constraints is None and run.has_scipy_constraints:
+    if not has_any and run.has_scipy_constraints:
         raise ValueError("The run so far had constraints: pass them to fit again.")
-    if constraints is not None and best is not None and best.merit.feasibility == 0:
-        inequalities, equalities = constraints.standardise(constraints.call(best.row))
+    run.has_scipy_constraints = has_any
+    best, space = run.ranking.best, run.context.space
+    if best is None or best.merit.feasibility < 0:
+        return
+    is_broken = space.region is not None and bool(
+        faults_by_constraints(space, space.region, best.row[None])
+    )
+    if evaluated is not None:
+        inequalities, equalities = evaluated.levels(best.row[None])
         had_equalities = run.table.level_counts[1] > 0  # then it was judged on their own scale
-        if (inequalities > 0).any() or (
-            not had_equalities and (np.abs(equalities) > PLAINLY_MET).any()
-        ):
-            raise ValueError(
-                "The best point so far breaks these constraints, so it was found under others. "
-                "Start afresh, and tell the earlier results with their violation."
-            )
-    run.has_scipy_constraints = constraints is not None
+        is_broken |= bool(
+            (inequalities > 0).any()
+            or (not had_equalities and (np.abs(equalities) > PLAINLY_MET).any())
+        )
+    if is_broken:
+        raise ValueError(
+            "The best point so far breaks these constraints, so it was found under others. "
+            "Start afresh, and tell the earlier results with their violation."
+        )

@@ -1,17 +1,20 @@
 """One call, with SciPy's result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from scipy.optimize import OptimizeResult
 
 from skeda._sklearn import FitCallback
 from skeda.optimizers._auto import AutoEDA
+from skeda.space import Real
 
 MESSAGES = {
     "target": "The target was reached.",
     "exhausted": "Every point of the space was evaluated.",
     "patience": "The best value stopped improving.",
+    "unbounded": "The objective improves without end: it needs a bound or a constraint.",
     "callback": "The callback asked to stop.",
 }
 
@@ -21,6 +24,7 @@ def minimize(
     space: Any = None,
     *,
     x0: Any = None,
+    sigma0: Any = None,
     args: Any = (),
     constraints: Any = None,
     callback: Callable[[Any], Any] | None = None,
@@ -33,9 +37,11 @@ def minimize(
     fun : callable
         `fun(x, *args)` returns a number.
     space : variable, list of pairs, Bounds, dict or list of dicts, optional
-        By default, `fun.space`.
+        By default `fun.space`, or else unbounded reals in the shape of `x0`.
     x0 : point or batch of points, optional
         Evaluated first; the search starts from the best of them.
+    sigma0 : float, array-like or dict, optional
+        How far off `x0` may be, in the variables' own units.
     args : tuple, default=()
     constraints : LinearConstraint, NonlinearConstraint or a list of them, optional
     callback : callable, optional
@@ -47,9 +53,11 @@ def minimize(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        With `x`, `fun`, `nfev`, `nit`, `message`, and the fitted `optimizer`. `status` is 0, and
-        `success` true, unless a given target was missed (1), no point was feasible (2), or the
-        callback ended the run (3). An exception or Ctrl-C carries the result so far as `result`.
+        With `x`, `fun`, `nfev`, `nit`, `message`, `maxcv` (the most by which `x` misses any one
+        constraint), and the fitted `optimizer`. `status` is 0, and `success` true, unless a given
+        target was missed (1), no point was feasible (2), the callback ended the run (3), or the
+        objective improves without end (4). An exception or Ctrl-C carries the result so far as
+        `result`.
 
     Examples
     --------
@@ -58,7 +66,13 @@ def minimize(
     (array([1., 1., 1.]), True)
     """
     return _optimize(
-        AutoEDA(space, direction="minimize", **params), fun, x0, args, constraints, callback
+        AutoEDA(space, direction="minimize", **params),
+        fun,
+        args,
+        callback,
+        x0=x0,
+        sigma0=sigma0,
+        constraints=constraints,
     )
 
 
@@ -67,6 +81,7 @@ def maximize(
     space: Any = None,
     *,
     x0: Any = None,
+    sigma0: Any = None,
     args: Any = (),
     constraints: Any = None,
     callback: Callable[[Any], Any] | None = None,
@@ -81,20 +96,30 @@ def maximize(
     30.0
     """
     return _optimize(
-        AutoEDA(space, direction="maximize", **params), fun, x0, args, constraints, callback
+        AutoEDA(space, direction="maximize", **params),
+        fun,
+        args,
+        callback,
+        x0=x0,
+        sigma0=sigma0,
+        constraints=constraints,
     )
 
 
-def _optimize(
-    optimizer: AutoEDA, fun: Any, x0: Any, args: Any, constraints: Any, callback: Any
-) -> Any:
+def _optimize(optimizer: AutoEDA, fun: Any, args: Any, callback: Any, **fit_params: Any) -> Any:
+    if (
+        optimizer.space is None
+        and getattr(fun, "space", None) is None
+        and fit_params["x0"] is not None
+    ):
+        optimizer.space = _unbounded_like(fit_params["x0"])
     args = args if isinstance(args, tuple) else (args,)
     if callback is not None:
         if not callable(callback):
             raise TypeError(f"callback must be a function; got {callback!r}.")
         optimizer.set_callbacks(_Reporter(callback))
     try:
-        optimizer.fit(_WithArguments(fun, args) if args else fun, x0=x0, constraints=constraints)
+        optimizer.fit(_WithArguments(fun, args) if args else fun, **fit_params)
     except BaseException as error:
         if getattr(optimizer, "n_evals_", 0):
             vars(error)["result"] = _result(optimizer)
@@ -107,25 +132,67 @@ def _optimize(
     return _result(optimizer)
 
 
+def _unbounded_like(x0: Any) -> Any:
+    def variable(value: Any) -> Real:
+        return Real(-np.inf, np.inf, size=np.shape(value)[-1] if np.ndim(value) else None)
+
+    return (
+        {name: variable(value) for name, value in x0.items()}
+        if isinstance(x0, Mapping)
+        else variable(x0)
+    )
+
+
+class Result(OptimizeResult):  # type: ignore[misc]
+    """SciPy's result, whose own `repr` raises on a dict that is empty or has numbers as keys."""
+
+    def __repr__(self) -> str:
+        shown = {
+            name: _Verbatim(value) if isinstance(value, Mapping) else value
+            for name, value in self.items()
+        }
+        return repr(OptimizeResult(shown))
+
+
+class _Verbatim:
+    def __init__(self, value: Any) -> None:
+        self._text = repr(value)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 def _result(optimizer: AutoEDA) -> Any:
     reason = optimizer.stop_reason_
     status, message = 0, MESSAGES.get(reason or "", f"The limit {reason} was reached.")
     if not optimizer.feasible_:
         status, message = 2, "No feasible point was found."
+    elif reason == "unbounded":
+        status = 4
     elif reason in ("callback", None):
         status, message = 3, message if reason else "The run has not finished."
     elif optimizer.target is not None and reason != "target":
         status, message = 1, f"{message} The target was missed."
-    return OptimizeResult(
+    return Result(
         x=optimizer.best_x_,
         fun=optimizer.best_value_,
         success=not status,
         status=status,
         message=message,
+        maxcv=_largest_violation(optimizer),
         nfev=optimizer.n_evals_,
         nit=optimizer.n_iter_,
         optimizer=optimizer,
     )
+
+
+def _largest_violation(optimizer: AutoEDA) -> float:
+    ranking = optimizer.ranking_
+    if ranking.best is None:
+        return np.nan
+    best = optimizer.table_.results([ranking.best.number])
+    misses = np.concatenate([best.inequalities[0], np.abs(best.equalities[0])])
+    return float(np.fmax.reduce(best.violations if np.isnan(misses).all() else misses, initial=0))
 
 
 class _WithArguments:

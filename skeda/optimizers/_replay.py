@@ -59,8 +59,12 @@ def _replay(
 
 
 def _take_as_data(run: Run, hooks: Hooks, step: Step) -> None:
-    run.has_scipy_constraints = step.settings.get("constraints", False)
-    asked = run.table.add_pending(step.asked)
+    run.apply(step.settings | {"max_evals": run.context.max_evals})
+    if step.kind in (Kind.GUESSES, Kind.TELL):
+        are_guesses = step.kind is Kind.GUESSES
+        run.note_users_points(step.asked if are_guesses else step.told, are_guesses)
+    add = run.table.add_in_place_of_pending if step.kind is Kind.GUESSES else run.table.add_pending
+    asked = add(step.asked)
     if len(step.told):
         run.record(
             run.table.place(step.told) if step.kind is Kind.TELL else asked[step.places],

@@ -15,6 +15,7 @@ from skeda.journal._journal import Journal, Kind
 from skeda.results import Results
 from skeda.results._results import Outcomes
 from skeda.search import Context
+from skeda.space._guess import frame_around
 
 #: When the table forgets, it keeps this share of its capacity for the best results.
 BEST_SHARE = 1 / 64
@@ -41,6 +42,8 @@ class Run:
         self.batch: Array | None = None
         #: The rows of `x0` that wait for their turn.
         self.guesses = np.zeros((0, context.space.n_columns), dtype=context.space.dtype)
+        #: How far off they may be in each column, in the user's units; NaN where that is not given.
+        self.sigma0 = np.full(context.space.n_columns, np.nan)
         #: The results that the `learn` hook is being called for.
         self.latest: Results | None = None
         self.n_learned = 0
@@ -52,20 +55,46 @@ class Run:
         self, hooks: Hooks, n: int | None, limit: float = np.inf, kind: Kind = Kind.ASK
     ) -> Array:
         """Add n pending points, or the search's own batch up to a limit. Return their numbers."""
+        space = self.context.space
+        if space.needs_guess:
+            raise ValueError(
+                "A range without a bound needs a guess of where to look: pass x0 to fit, or tell "
+                "the result of one point first."
+            )
+        if space.region is not None and space.region.anchor() is None:
+            raise ValueError(
+                "No point of the space was found that meets its constraints. If there is one, pass "
+                "it to fit as x0, or tell its result first."
+            )
         self.close_batch(hooks)
         natural_size = hooks.batch_size()  # always, since a search may prepare itself here
         X = hooks.propose(int(min(natural_size, limit) if n is None else n))
         if X.dtype.kind == "f" and np.isnan(X).any():
             raise RuntimeError("The optimizer proposed NaN, which is in no space.")
         self.table.drop_used_notes()
-        return self._add_pending(self.context.space.decode_rows(X), kind)
+        rows = space.decode_rows(X)
+        return self._add_pending(
+            rows if space.region is None else space.repair_rows(rows, space.region), kind
+        )
 
     def open_batch(self, hooks: Hooks, n: int | None, limit: float = np.inf) -> None:
         self.batch = self.ask(hooks, n, limit, Kind.BATCH)
 
     def open_guesses(self, hooks: Hooks, rows: Array) -> None:
         self.close_batch(hooks)
-        self.batch = self._add_pending(rows, Kind.GUESSES)
+        self.note_users_points(rows, are_guesses=True)
+        self._log_step(Kind.GUESSES, rows)
+        self.batch = self.table.add_in_place_of_pending(rows)
+
+    def note_users_points(self, rows: Array, are_guesses: bool) -> None:
+        """Let the points with which a user begins a run say where to look, and at what scale."""
+        space = self.context.space
+        if are_guesses or self.table.is_empty:
+            self.context.guess_errors = self.sigma0
+        if self.table.is_empty:
+            frame_around(space, rows, self.sigma0)
+        if space.region is not None:
+            space.region.remember(rows)
 
     def _add_pending(self, rows: Array, kind: Kind) -> Array:
         self._log_step(kind, rows)
@@ -87,6 +116,7 @@ class Run:
 
     def tell(self, hooks: Hooks, rows: Array, outcomes: Outcomes) -> None:
         self.close_batch(hooks)
+        self.note_users_points(rows, are_guesses=False)
         self._log_step(Kind.TELL)
         self.record(self.table.place(rows), outcomes)
         self.learn(hooks)
@@ -125,7 +155,10 @@ class Run:
 
     def _log_step(self, kind: Kind, asked: Array | None = None) -> None:
         if self.journal is not None:
-            self.journal.add_step(kind, self.settings(), asked)
+            settings = self.settings()
+            if kind is Kind.GUESSES and not np.isnan(self.sigma0).all():
+                settings["sigma0"] = self.sigma0.tolist()
+            self.journal.add_step(kind, settings, asked)
 
     def settings(self) -> dict[str, Any]:
         """Return what a replay must know of the moment, beyond the points and their results."""
@@ -135,6 +168,8 @@ class Run:
     def apply(self, settings: dict[str, Any]) -> None:
         self.context.max_evals = settings.get("max_evals")
         self.has_scipy_constraints = settings.get("constraints", False)
+        if "sigma0" in settings:
+            self.sigma0 = np.array(settings["sigma0"])
 
     def tidy(self) -> None:
         """Let the table forget, if it is time. It cannot be undone, so it follows a step."""

@@ -8,6 +8,7 @@ from skeda._sklearn import COUNT, Constraints, HasMethods, Interval
 from skeda.models import Model, Neighborhood
 from skeda.optimizers._searching import MODEL_CONSTRAINT, SELECTOR_CONSTRAINT, SearchOptimizer
 from skeda.search import Context, ScreeningSearch
+from skeda.search.screening._refining import RefinedScreening
 from skeda.selection import ExponentialRank
 from skeda.surrogates import GaussianProcess
 
@@ -22,6 +23,9 @@ class ScreenedEDA(SearchOptimizer):
     surrogate, fitted to the results' ranks and values in turn, picks the one with the highest
     expected improvement. Candidates whose nearest result failed are passed over, and points that
     are still pending keep new ones away.
+
+    Under constraints, each has a surrogate too, and a trust region takes over near the boundary.
+    One also searches around a guess that is much finer than the box.
 
     No point is proposed twice while new ones remain, and the table holds its result. Without a
     stopping rule, `fit` makes 200 evaluations.
@@ -84,7 +88,7 @@ class ScreenedEDA(SearchOptimizer):
 
     @property
     def surrogate_(self) -> Any:
-        return self.search_.surrogate
+        return self.search_.screening.surrogate
 
     def _default_selector(self) -> Any:
         return ExponentialRank()
@@ -95,13 +99,14 @@ class ScreenedEDA(SearchOptimizer):
     def _default_surrogate(self) -> Any:
         return GaussianProcess()
 
-    def _make_search(self, context: Context) -> ScreeningSearch:
+    def _make_search(self, context: Context) -> RefinedScreening:
         selector, model, surrogate = map(self._make_part, ("selector", "model", "surrogate"))
         if isinstance(model, Model):
             model.check_columns(self.space_.cardinalities)
-        return ScreeningSearch(
+        screening = ScreeningSearch(
             context, selector, model, surrogate, self.n_initial, self.n_candidates, self.max_points
         )
+        return RefinedScreening(context, screening)
 
     def _batch_size(self) -> int:
         return int(max(1, min(self.batch_size, self.table_.n_untold)))

@@ -56,7 +56,7 @@ class SearchOptimizer(BaseOptimizer):
         return max(1, self.search_.batch_size())
 
     def _propose(self, n: int) -> Array:
-        return filled_up(self.search_.propose(n), n, self.table_, self._rng)
+        return filled_up(self.search_.checked_proposal(n), n, self.table_, self._rng)
 
     def _learn(self, X: Array, values: Array) -> None:
         self.search_.observe(self._run.latest)

@@ -8,6 +8,7 @@ from scipy.optimize import Bounds
 from sklearn.base import BaseEstimator
 
 from skeda._sklearn import param_names
+from skeda.space import Constrained
 from skeda.space._distribution import is_frozen
 
 _PLAIN = (type(None), bool, int, str)
@@ -65,6 +66,10 @@ def _snapshot_space(space: Any) -> Any:
     """Like `_snapshot`, but never look inside a choice: objectives fit and configure those."""
     if isinstance(space, Mapping):
         return [(name, _snapshot_entry(entry)) for name, entry in space.items()]
+    if isinstance(space, Constrained):  # by what survives pickling
+        return _snapshot_space(space.space), [
+            _snapshot([getattr(c, "A", None), c.lb, c.ub]) for c in space.constraints
+        ]
     if isinstance(space, Bounds):
         return _snapshot([space.lb, space.ub])
     if isinstance(space, list | tuple):

@@ -6,9 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from skeda.optimizers._run import Run
 
 LIMITS = ("max_evals", "max_iter", "max_time", "patience")
+#: A best point this many widths of the first frame away has no optimum to arrive at.
+RUNAWAY = 1e20
 
 
 @dataclass
@@ -42,6 +46,8 @@ class Stopping:
     def reason(self) -> str | None:
         if self._has_reached_target():
             return "target"
+        if self._has_run_away():
+            return "unbounded"
         if reason := self.spent_budget() or self.own_reason():
             return reason
         limits, history = self.limits(), self.run.context.history
@@ -51,6 +57,15 @@ class Stopping:
         if last_closed - history.improved_in >= limits.get("patience", math.inf):
             return "patience"
         return None
+
+    def _has_run_away(self) -> bool:
+        """Tell whether the objective improves without end, where a range has no bound."""
+        space, best = self.run.context.space, self.run.ranking.best
+        if best is None or best.merit.feasibility < 0 or not space.is_open:
+            return False
+        return best.merit.value == math.inf or bool(
+            np.abs(space.encode_rows(best.row[None])).max() > RUNAWAY
+        )
 
     def _has_reached_target(self) -> bool:
         target, ranking = self.optimizer.target, self.run.ranking

@@ -7,8 +7,16 @@ import numpy as np
 from skeda._typing import Array
 from skeda.results._results import Outcomes
 
-#: A constraint's scale is the typical size of its level in this many first results.
-N_SCALING_RESULTS = 16
+#: A constraint's scale is the median size of its first levels that are not 0: one more than there
+#: are variables, since so many are drawn without aiming at it, but within these numbers.
+FEWEST_SCALING_LEVELS = 5
+MOST_SCALING_LEVELS = 16
+#: They are looked for among this many first results.
+N_SCALING_RESULTS = 64
+#: Points that were made to meet an equality leave only rounding. So levels count as 0 if this many
+#: others are larger by this factor.
+N_LARGER = 3
+ROUNDING_GAP = 1e11
 #: Floating point cannot meet an equality exactly, so it holds within this share of its scale.
 EQUALITY_TOLERANCE = 1e-9
 
@@ -16,7 +24,8 @@ EQUALITY_TOLERANCE = 1e-9
 class Feasibility:
     """Measures each constraint against its own scale, so that none drowns the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, n_variables: int) -> None:
+        self._n_levels = min(max(n_variables + 1, FEWEST_SCALING_LEVELS), MOST_SCALING_LEVELS)
         #: The sizes of the first results' levels: inequalities, then equalities.
         self._sizes = np.zeros((0, 0))
         self.scales: Array | None = None
@@ -31,8 +40,12 @@ class Feasibility:
         if not len(sizes):
             return False
         self._sizes = np.concatenate([earlier, sizes])
-        self.scales = np.array([_typical(column) for column in self._sizes.T])
-        return True
+        earlier_scales = self.scales
+        self.scales = np.array([self._typical(column) for column in self._sizes.T])
+        return earlier_scales is None or not np.array_equal(earlier_scales, self.scales)
+
+    def scaled(self, levels: Array) -> Array:
+        return levels / self._scales_for(levels)
 
     def violations(self, outcomes: Outcomes) -> Array:
         """Return the sum of the excesses, each over its scale; or the total, if that is all."""
@@ -40,7 +53,7 @@ class Feasibility:
         if not outcomes.has_levels:
             return totals
         excesses = self.excesses(outcomes)
-        scaled = np.nansum(excesses / self._scales_for(excesses), axis=1)
+        scaled = np.nansum(self.scaled(excesses), axis=1)
         return np.where(np.isnan(excesses).all(axis=1), totals, scaled)
 
     def excesses(self, outcomes: Outcomes) -> Array:
@@ -54,7 +67,7 @@ class Feasibility:
     def _scales_for(self, levels: Array) -> Array:
         if self.scales is not None and len(self.scales) == levels.shape[1]:
             return self.scales
-        return np.array([_typical(column) for column in levels.T])
+        return np.array([self._typical(column) for column in np.abs(levels).T])
 
     def with_totals(self, outcomes: Outcomes) -> Outcomes:
         """Fill in the `violations` that users see: the sum of the excesses, in their units."""
@@ -65,7 +78,8 @@ class Feasibility:
         totals = np.where(unknown, outcomes.violations, np.nansum(excesses, axis=1))
         return replace(outcomes, violations=totals)
 
-
-def _typical(sizes: Array) -> float:
-    positive = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(np.median(positive)) if len(positive) else 1.0
+    def _typical(self, sizes: Array) -> float:
+        positive = sizes[np.isfinite(sizes) & (sizes > 0)]
+        if len(positive) >= N_LARGER:
+            positive = positive[positive > np.sort(positive)[-N_LARGER] / ROUNDING_GAP]
+        return float(np.median(positive[: self._n_levels])) if len(positive) else 1.0

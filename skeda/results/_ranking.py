@@ -8,7 +8,7 @@ import numpy as np
 from skeda._typing import Array
 from skeda.results._feasibility import Feasibility
 from skeda.results._noise import Noise
-from skeda.results._results import Outcomes, Results
+from skeda.results._results import LEVELS, Outcomes, Results, widened
 from skeda.results._table import Table
 
 #: Scores of infeasible points begin this many times the values' range below the lowest value, so
@@ -76,7 +76,7 @@ class Ranking:
         self.sign = 1.0 if direction == "maximize" else -1.0
         self.best: Best | None = None
         self.is_constrained = False
-        self.feasibility = Feasibility()
+        self.feasibility = Feasibility(table.space.n_columns)
         self.noise = Noise()
         self._lowest = math.inf
         self._highest = -math.inf
@@ -93,6 +93,26 @@ class Ranking:
         if not self.is_constrained:
             return np.zeros(len(results))
         return self.feasibility.violations(results)
+
+    def levels(self, results: Outcomes) -> tuple[Array, Array]:
+        """Return the inequalities and the equalities, each over its own scale; NaN if unknown.
+
+        In a run that was told only total violations, that total is the one inequality.
+        """
+        counts = self._table.level_counts
+        if not any(counts):
+            totals = np.nan_to_num(results.violations, nan=0, posinf=np.inf, neginf=-np.inf)[
+                :, None
+            ]
+            return totals[:, : int(self.is_constrained)], totals[:, :0]
+        levels = np.hstack(
+            [
+                widened(name, getattr(results, name), n)
+                for name, n in zip(LEVELS, counts, strict=True)
+            ]
+        )
+        levels = self.feasibility.scaled(levels)
+        return levels[:, : counts[0]], levels[:, counts[0] :]
 
     def feasible_values(self, results: Outcomes) -> Array:
         """Return larger-is-better values, with NaN for failed and infeasible points."""

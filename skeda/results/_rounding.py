@@ -11,23 +11,32 @@ MAX_SHIFT = 0.06
 #: Single precision keeps about seven digits.
 SINGLE_PRECISION = 2.0**-23
 MAX_DECIMALS = 12
+#: Several pending points may round to the same one. This many of the nearest are considered.
+MAX_NEIGHBOURS = 32
 
 
 def match_roundings(space: Space, told: Array, pending: Array) -> dict[int, int]:
     """Return, for each told row that is a rounding of a pending row, the position of that row."""
     tree = KDTree(space.encode_rows(pending))
+    n_neighbours = np.arange(1, min(MAX_NEIGHBOURS, len(pending)) + 1)
     distances, nearest = tree.query(
-        space.encode_rows(told), p=np.inf, distance_upper_bound=MAX_SHIFT
+        space.encode_rows(told), n_neighbours, p=np.inf, distance_upper_bound=MAX_SHIFT
     )
-    near = np.flatnonzero(np.isfinite(distances))
-    shifts = np.abs(told[near] - pending[nearest[near]])
-    rounded = near[(shifts <= _rounding_error(told[near])).all(axis=1)]
-    closest_last = rounded[np.argsort(-distances[rounded], kind="stable")]
-    told_of = {int(nearest[row]): row for row in closest_last.tolist()}
-    return {row: position for position, row in told_of.items()}
+    rows, ranks = np.nonzero(np.isfinite(distances))
+    shifts = np.abs(told[rows] - pending[nearest[rows, ranks]])
+    fits = (shifts <= rounding_errors(told)[rows]).all(axis=1)
+    rows, ranks = rows[fits], ranks[fits]
+    matches: dict[int, int] = {}
+    taken = set()
+    for pair in np.argsort(distances[rows, ranks], kind="stable"):
+        row, position = int(rows[pair]), int(nearest[rows[pair], ranks[pair]])
+        if row not in matches and position not in taken:
+            matches[row] = position
+            taken.add(position)
+    return matches
 
 
-def _rounding_error(numbers: Array) -> Array:
+def rounding_errors(numbers: Array) -> Array:
     """Return how far from each number the one that was rounded to it may have been."""
     errors = SINGLE_PRECISION * np.abs(numbers)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -123,6 +123,11 @@ class Table:
             or key in self._claims
         )
 
+    def is_in_flight(self, key: bytes) -> bool:
+        """Tell whether the point's result is expected: it is claimed, or pending on time."""
+        number = self.pending_number(key)
+        return key in self._claims or (number is not None and number >= self.overdue_below)
+
     def new_among(self, X: Array) -> Array:
         """Return the distinct new points of X."""
         places = {key: place for place, key in enumerate(self.keys(X)) if self.is_new(key)}
@@ -188,6 +193,10 @@ class Table:
         return self._storage["rows"][self._storage.positions_of(numbers)]
 
     @property
+    def is_empty(self) -> bool:
+        return not self._storage.n_rows
+
+    @property
     def level_counts(self) -> tuple[int, int]:
         """How many inequalities and equalities the results have."""
         return self._storage["inequalities"].shape[1], self._storage["equalities"].shape[1]
@@ -232,6 +241,17 @@ class Table:
             self._pending.add(keys, numbers)
         return numbers
 
+    def add_in_place_of_pending(self, rows: Array) -> Array:
+        """Add points that `fit` takes over from the user, who may have asked for some before."""
+        earlier = self._match_exactly(rows) if self._storage.n_pending else np.full(len(rows), -1)
+        numbers = self.add_pending(rows)
+        self._withdraw(self._storage.positions_of(earlier[earlier >= 0]), numbers[earlier >= 0])
+        return numbers
+
+    def _withdraw(self, positions: Array, successors: Array) -> None:
+        self._leave_pending(positions)
+        self._storage.withdraw(positions, self._storage.positions_of(successors))
+
     def place(self, rows: Array) -> Array:
         """Return the number of a pending row for each told point, adding rows where needed."""
         numbers = np.full(len(rows), -1)
@@ -245,9 +265,7 @@ class Table:
         if storage.n_pending > len(rows) and not self.space.is_coded:
             others = np.setdiff1d(storage.pending(), storage.positions_of(numbers))
             matches = match_roundings(self.space, rows[unmatched], storage["rows"][others])
-            originals = others[list(matches.values())]
-            self._leave_pending(originals)
-            storage.withdraw(originals, storage.positions_of(numbers[unmatched[list(matches)]]))
+            self._withdraw(others[list(matches.values())], numbers[unmatched[list(matches)]])
         return numbers
 
     def _match_exactly(self, rows: Array) -> Array:

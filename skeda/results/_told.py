@@ -12,9 +12,11 @@ from skeda._typing import Array
 from skeda.results._columns import LEVEL_HEADERS, free_header
 from skeda.results._outcome import Outcome
 from skeda.results._results import Outcomes, Status
+from skeda.results._rounding import MAX_SHIFT, rounding_errors
 from skeda.results._values import as_entries, as_number, as_values, is_batch, stack
 from skeda.space import Space
 from skeda.space._layout import Faults, refuse
+from skeda.space._region import Region
 from skeda.space._sheet import Sheet, as_number_if_text, is_blank, is_table
 
 
@@ -49,12 +51,34 @@ def _read(space: Space, X: Any, y: Any, violation: Any) -> Told:
     if not is_batch(y) and space.layout.is_one_point(X):
         X, y = [X], [y]
         violation = None if violation is None else [violation]
-    rows, faults = space.read_some(X)
+    rows, faults = _read_points(space, X)
     n_points = len(rows) + len(faults)
     outcomes = stack(as_entries(y, n_points, "y"))
     if violation is not None:
         outcomes = _with_violation(outcomes, violation)
     return Told(rows, _without_rows(outcomes, faults), faults)
+
+
+def _read_points(space: Space, X: Any) -> tuple[Array, Faults]:
+    rows, faults = space.read_some(X)
+    if space.region is None:
+        return rows, faults
+    broken = faults_by_constraints(space, space.region, rows)
+    positions = np.delete(np.arange(len(rows) + len(faults)), list(faults))
+    faults |= {int(positions[row]): fault for row, fault in broken.items()}
+    return np.delete(rows, list(broken), axis=0), faults
+
+
+def faults_by_constraints(space: Space, region: Region, rows: Array) -> Faults:
+    """Return the rows that miss the region by more than their rounding can account for."""
+    faults = {}
+    for row in np.flatnonzero(~region.contains(rows)).tolist():
+        errors = np.minimum(
+            rounding_errors(rows[row].astype(float)), MAX_SHIFT * space.row_ranges(rows[[row]])[0]
+        )
+        if not region.is_rounding(rows[row], errors):
+            faults[row] = f"{space.write(rows[[row]])[0]!r:.200} breaks the space's constraints"
+    return faults
 
 
 def _read_sheet(space: Space, sheet: Sheet, y: Any, violation: Any) -> Told:
@@ -65,8 +89,8 @@ def _read_sheet(space: Space, sheet: Sheet, y: Any, violation: Any) -> Told:
     if violation is not None:
         outcomes = _with_violation(outcomes, reader.violation(violation))
     elif not outcomes.has_levels:
-        outcomes = replace(outcomes, **carried)
-    rows, faults = space.read_some(sheet.without(reader.headers_used))
+        outcomes = _with_carried(outcomes, carried)
+    rows, faults = _read_points(space, reader.variables())
 
     is_empty = sheet.empty_rows() & outcomes.failed
     is_read = np.ones(sheet.n_rows, dtype=bool)
@@ -75,13 +99,40 @@ def _read_sheet(space: Space, sheet: Sheet, y: Any, violation: Any) -> Told:
     return Told(rows[~is_empty[is_read]], outcomes[is_read & ~is_empty], faults)
 
 
+def _with_carried(outcomes: Outcomes, carried: dict[str, Array]) -> Outcomes:
+    """Add a table's own constraint columns. As elsewhere, a level that is missing fails its row."""
+    if not carried:
+        return outcomes
+    levels = np.hstack(
+        [
+            np.zeros((len(outcomes), 0)),
+            *(carried[name] for name in LEVEL_HEADERS if name in carried),
+        ]
+    )
+    # A result that was told without levels has none at all, and a total.
+    has_total = ~np.isnan(carried["violations"]) if "violations" in carried else np.False_
+    is_blank_throughout = np.isnan(levels).all(axis=1)
+    unknown = np.where(is_blank_throughout, ~has_total, np.isnan(levels).any(axis=1))
+    return _failed_where(unknown, replace(outcomes, **carried))
+
+
 class _OutcomeColumns:
     """Finds the columns of a table that are not variables, and notes which those are."""
 
     def __init__(self, space: Space, sheet: Sheet) -> None:
         self._sheet = sheet
         self._variables = {*space.names, *(block.name for block in space.layout.blocks)}
-        self.headers_used = {self._own_header(name) for name in ("value", "status", "seconds")}
+        self._width = space.n_columns
+        self._is_positional = not space.layout.named and not sheet.find_all(space.names)
+        self._perhaps_used: set[Any] = set()
+        self._used = {self._own_header(name) for name in ("value", "status", "seconds")}
+
+    def variables(self) -> Sheet:
+        """Return the table as the space should read it. Only a positional reading needs help."""
+        if not self._is_positional:
+            return self._sheet
+        rest = self._sheet.without(self._used)
+        return rest if len(rest.columns) == self._width else rest.without(self._perhaps_used)
 
     def _own_header(self, name: str) -> Any:
         """Return the header of a column that `read_journal` writes, or None."""
@@ -98,8 +149,9 @@ class _OutcomeColumns:
 
     def _numbers(self, header: Any, cells: Array) -> Array:
         """Return a column as floats, with NaN in its empty cells."""
-        if header not in self._variables:
-            self.headers_used.add(header)
+        # A Series that was computed from a column bears that column's name too.
+        is_the_column = cells is self._sheet.columns.get(header)
+        (self._used if is_the_column else self._perhaps_used).add(header)
         if cells.dtype.kind in "biuf":
             return cells.astype(float)
         numbers = np.full(len(cells), np.nan)
@@ -155,6 +207,10 @@ def _with_violation(outcomes: Outcomes, violation: Any) -> Outcomes:
         totals = as_values(violation, len(outcomes), "violation")
         outcomes = replace(outcomes, violations=totals)
         unknown = np.isnan(totals)
+    return _failed_where(unknown, outcomes)
+
+
+def _failed_where(unknown: Array, outcomes: Outcomes) -> Outcomes:
     return replace(
         outcomes,
         values=np.where(unknown[:, None], np.nan, outcomes.values),

@@ -4,7 +4,6 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results._table import Table
-from skeda.space._space import MAX_LISTED_POINTS
 
 #: Each attempt draws this many points more than it needs. Listing the space is the last resort.
 SPARE_DRAWS = (0, 3, 15)
@@ -14,9 +13,8 @@ SPARE_DRAWS_IF_UNLISTED = (63, 255, 1023)
 def draw_new(table: Table, n: int, rng: np.random.Generator) -> Array:
     """Claim and return n new random points, or all that can be found."""
     space = table.space
-    can_list = space.n_points <= MAX_LISTED_POINTS
     X = np.zeros((0, space.n_columns), dtype=space.dtype)
-    for spare in (*SPARE_DRAWS, None) if can_list else SPARE_DRAWS + SPARE_DRAWS_IF_UNLISTED:
+    for spare in (*SPARE_DRAWS, None) if space.can_list else SPARE_DRAWS + SPARE_DRAWS_IF_UNLISTED:
         if len(X) == n or table.n_untold <= 0:
             break
         if spare is None:
@@ -36,7 +34,7 @@ def filled_up(X: Array, n: int, table: Table, rng: np.random.Generator) -> Array
         X = np.concatenate([X, draw_new(table, n - len(X), rng)])
     if len(X) >= n:
         return X
-    if space.n_points <= MAX_LISTED_POINTS:
+    if space.can_list and space.n_points:
         candidates = rng.permutation(space.all_points())
     else:
         candidates = space.snap(space.sample(n, rng))

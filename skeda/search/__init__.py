@@ -11,6 +11,7 @@ from skeda.search.gaussian._run import GaussianSearch
 from skeda.search.gaussian._sweep import SweepSearch
 from skeda.search.loop._loop import LoopSearch
 from skeda.search.screening._search import ScreeningSearch
+from skeda.search.trust_region._search import TrustRegionSearch
 
 __all__ = [
     "AdditiveSearch",
@@ -26,4 +27,5 @@ __all__ = [
     "ScreeningSearch",
     "Search",
     "SweepSearch",
+    "TrustRegionSearch",
 ]

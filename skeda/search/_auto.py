@@ -1,6 +1,7 @@
 """Choosing a search from the space and the budget, and choosing again when the budget changes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,16 @@ from skeda.search._base import Context, Search
 from skeda.search._noisy import AveragingSearch, RepeatingSearch
 from skeda.search.discrete._search import DiscreteSearch
 from skeda.search.gaussian._restarts import RestartSearch
+from skeda.search.screening._refining import RefinedScreening
 from skeda.search.screening._search import ScreeningSearch
+from skeda.search.trust_region._search import can_refine
 from skeda.space import Space, UnsupportedSpaceError
 
-SEARCHES = {"screened": ScreeningSearch, "discrete": DiscreteSearch, "gaussian": RestartSearch}
+SEARCHES: dict[str, Callable[[Context], Search]] = {
+    "screened": lambda context: RefinedScreening(context, ScreeningSearch(context)),
+    "discrete": DiscreteSearch,
+    "gaussian": RestartSearch,
+}
 #: A Gaussian process pays while it can hold most of the results, and the variables are few.
 SCREENING_BUDGET = 250
 SCREENING_BUDGET_PER_VARIABLE = 50
@@ -81,9 +88,14 @@ class AutoSearch(Search):
         self._n_uses = 0
 
     def _planned_method(self) -> str:
-        return self._fixed_method or choose_method(
-            self.space, self.context.budget, self.table.n_results
+        if self._fixed_method is not None:
+            return self._fixed_method
+        method = choose_method(self.space, self.context.budget, self.table.n_results)
+        # Only the Gaussian's side models constraints, which integers with an order can use.
+        uses_order = (
+            method == "discrete" and self.context.is_constrained and can_refine(self.context)
         )
+        return "gaussian" if uses_order else method
 
     @property
     def is_exhausted(self) -> bool:

@@ -5,12 +5,22 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import LinearConstraint
 
 from skeda._random import as_generator
 from skeda._typing import Array, Seed
 from skeda.results import Ranking, Results, Table
 from skeda.results._history import History
 from skeda.space import Space
+from skeda.space._constraints import ConstraintSet
+from skeda.space._guess import encoded_errors
+from skeda.space._region import Region
+
+#: A search that knows nothing starts with this spread, as a share of each range.
+USUAL_SPREAD = 0.2
+#: A guess is close if some variable's error is below this share. No spread exceeds the last.
+CLOSE_GUESS = 0.01
+WIDEST_GUESS = 0.5
 
 
 class Context:
@@ -43,12 +53,91 @@ class Context:
         self.history = History()
         self.rng = as_generator(random_state)
         self.max_evals: int | None = None
+        #: How far off the user's guess may be in each column, NaN by default; None without a guess.
+        self.guess_errors: Array | None = None
         self._n_searches = 0
+        self._linear_region: Region | None = None
+        self._linear_counts = (0, 0)
 
     @property
     def budget(self) -> float:
         is_spent = self.max_evals is None or self.table.n_results >= self.max_evals
         return math.inf if is_spent else float(self.max_evals or 0)
+
+    def know(self, constraints: list[Any]) -> None:
+        """Take the constraints of `fit`. A matrix among them is used, and need not be learned."""
+        self.space.constrain([c for c in constraints if np.any(c.keep_feasible)])
+        linear = [
+            c
+            for c in constraints
+            if isinstance(c, LinearConstraint) and not np.any(c.keep_feasible)
+        ]
+        self._linear_counts = ConstraintSet(linear, self.space.layout).linear_counts
+        self._linear_region = None
+        if linear:
+            kept = [c for c in constraints if np.any(c.keep_feasible)]
+            known = ConstraintSet(
+                self.space.constraints + kept + linear, self.space.layout, with_shares=True
+            )
+            self._linear_region = Region(known, self.space)
+
+    @property
+    def region(self) -> Region | None:
+        """The points that meet all constraints which can be checked without an evaluation."""
+        return self._linear_region or self.space.region
+
+    def snap(self, X: Array) -> Array:
+        """Clip and round encoded points, and move them into the region."""
+        if self._linear_region is None or self._linear_region.anchor() is None:
+            return self.space.snap(X)
+        return self.space.encode_rows(
+            self.space.repair_rows(self.space.decode_rows(X), self._linear_region)
+        )
+
+    def is_in_region(self, X: Array) -> Array:
+        if self._linear_region is None or self._linear_region.anchor() is None:
+            return np.ones(len(X), dtype=bool)
+        return self._linear_region.contains(self.space.decode_rows(X))
+
+    def unknown_levels(self, results: Results) -> tuple[Array, Array]:
+        """Return the scaled inequalities and equalities, but for those that the region keeps."""
+        inequalities, equalities = self.ranking.levels(results)
+        if (
+            self._linear_region is None
+            or self._linear_region.anchor() is None
+            or not any(self.table.level_counts)
+        ):
+            return inequalities, equalities
+        n_inequalities, n_equalities = np.subtract(self.table.level_counts, self._linear_counts)
+        return inequalities[:, :n_inequalities], equalities[:, :n_equalities]
+
+    def outputs(self, results: Results) -> Array:
+        """Return a column of larger-is-better values, then the unknown levels."""
+        if not self.ranking.is_constrained:
+            return self.ranking.values(results)[:, None]
+        return np.column_stack([self.ranking.values(results), *self.unknown_levels(results)])
+
+    @property
+    def unknown_counts(self) -> tuple[int, int]:
+        inequalities, equalities = self.unknown_levels(self.table.results([]))
+        return inequalities.shape[1], equalities.shape[1]
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.ranking.is_constrained or self.region is not None
+
+    def guess_spread(self, x: Array) -> Array | None:
+        """Return how far to search around a guess, as a share of each range; None if not close.
+
+        A guess in a box of about its own size says nothing of scale, unless `sigma0` does.
+        """
+        if self.guess_errors is None:
+            return None
+        errors = encoded_errors(self.space, x, self.guess_errors)
+        is_given = ~np.isnan(self.guess_errors)
+        if not is_given.any() and errors.min() > CLOSE_GUESS and not self.space.is_open:
+            return None
+        return np.minimum(errors, np.where(is_given, WIDEST_GUESS, USUAL_SPREAD))
 
     def new_search_id(self) -> int:
         self._n_searches += 1
@@ -139,6 +228,21 @@ class Search(ABC):
     @abstractmethod
     def observe(self, results: Results) -> None:
         """Learn from new results, whoever proposed them. They are in the table already."""
+
+    def checked_proposal(self, n: int) -> Array:
+        """Return `propose(n)`, or say what is wrong with it. Searches call each other so."""
+        X = self.propose(n)
+        if (
+            isinstance(X, np.ndarray)
+            and X.ndim == 2
+            and len(X) <= n
+            and X.shape[1] == self.space.n_columns
+        ):
+            return X
+        raise ValueError(
+            f"{type(self).__name__}.propose({n}) must return an array of at most {n} rows and "
+            f"{self.space.n_columns} columns, or no_points(); got {X!r:.200}."
+        )
 
     def is_own(self, results: Results) -> Array:
         """Return the mask of the results that carry a note of this search."""

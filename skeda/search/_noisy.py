@@ -29,7 +29,7 @@ class AveragingSearch(Search):
 
     def __init__(self, context: Context, start: Array) -> None:
         super().__init__(context)
-        self._genotypes = Genotypes(self.space, fewest_ordered=3)  # bits are better off as choices
+        self._genotypes = Genotypes(context, fewest_ordered=3)  # bits are better off as choices
         genotype = self._genotypes.of_points(start[None])[0]
         self._distribution = MixedDistribution(
             self._genotypes, genotype, FIRST_STD, MAX_CHOICE_RATE

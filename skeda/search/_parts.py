@@ -14,6 +14,8 @@ from skeda.space import Space
 
 #: The keywords that the manual promises to any part that takes them.
 ALWAYS_OFFERED = frozenset({"cardinalities", "random_state"})
+#: These change the type of the arrays, which code in between might not expect.
+ONLY_IF_NAMED = frozenset({"check_input", "dtype"})
 
 
 def select(selector: Any, values: Array, t: int, mass: Array | None = None) -> Array:
@@ -58,17 +60,27 @@ def resample(weights: Array, n: int, rng: np.random.Generator) -> Array:
 def accepted(method: Any, **keywords: Any) -> dict[str, Any]:
     """Return those of the keywords that a method names.
 
-    One that takes `**keywords` also gets those that are documented for every part.
+    One that takes `**keywords` is expected to pass them on, so it gets those of the method that it
+    overrides, and those that the manual promises to every part.
     """
-    names = _keywords_of(getattr(method, "__func__", method))
+    owner: Any = type(getattr(method, "__self__", None))
+    names = _keywords_of(getattr(method, "__func__", method), owner)
     return {name: value for name, value in keywords.items() if name in names}
 
 
 @lru_cache(maxsize=256)
-def _keywords_of(function: Any) -> frozenset[str]:
-    parameters = inspect.signature(function).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    return frozenset(parameters) | (ALWAYS_OFFERED if takes_any else frozenset())
+def _keywords_of(function: Any, owner: type) -> frozenset[str]:
+    name = getattr(function, "__name__", "")
+    overridden = [
+        vars(base)[name] for base in owner.__mro__ if inspect.isfunction(vars(base).get(name))
+    ]
+    names: frozenset[str] = frozenset()
+    for depth, candidate in enumerate(dict.fromkeys([function, *overridden])):
+        parameters = inspect.signature(candidate).parameters
+        names |= frozenset(parameters) - (ONLY_IF_NAMED if depth else frozenset())
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            return names
+    return names | ALWAYS_OFFERED
 
 
 def fit_model(model: Any, X: Array, sample_weight: Array | None = None, **offered: Any) -> None:
@@ -99,6 +111,8 @@ def reseed(part: Any, rng: np.random.Generator) -> None:
     """Make a part that keeps its own `random_state` follow the run, and never repeat itself."""
     if hasattr(part, "random_state"):
         part.random_state = int(rng.integers(2**32))
+    for _, step in getattr(part, "steps", ()):  # a pipeline
+        reseed(step, rng)
 
 
 def sample_model(model: Any, n: int, space: Space, rng: np.random.Generator) -> Array:

@@ -49,7 +49,7 @@ class Portfolio(Search):
             index, size = self._next_turn(weights)
             if not size:
                 break
-            parts.append(self.members[index].propose(min(n_missing, size)))
+            parts.append(self.members[index].checked_proposal(min(n_missing, size)))
             n_missing -= len(parts[-1])
             self._charge(index, len(parts[-1]) or TURN, weights)
             if not len(parts[-1]):

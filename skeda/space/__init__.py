@@ -1,7 +1,17 @@
 """Variables, and the mapping between users' values and the encoded matrix."""
 
 from skeda.space._categorical import Categorical
-from skeda.space._numeric import Binary, Integer, Real
+from skeda.space._constraints import Constrained
+from skeda.space._numeric import Binary, Integer, Real, Simplex
 from skeda.space._space import Space, UnsupportedSpaceError
 
-__all__ = ["Binary", "Categorical", "Integer", "Real", "Space", "UnsupportedSpaceError"]
+__all__ = [
+    "Binary",
+    "Categorical",
+    "Constrained",
+    "Integer",
+    "Real",
+    "Simplex",
+    "Space",
+    "UnsupportedSpaceError",
+]

@@ -51,8 +51,8 @@ class Categorical(Variable):
         self.size = check_size(size)
         self.cardinalities = np.full(self.width, len(self.choices))
         self.counts = self.cardinalities.astype(float)
-        numeric = all(isinstance(c, Real) and c == c for c in self.choices)
-        if numeric and len(self.choices) > 2:
+        self.is_numeric = all(isinstance(c, Real) and c == c for c in self.choices)
+        if self.is_numeric and len(self.choices) > 2:
             self.ranks = np.argsort(np.argsort(np.array(self.choices, dtype=float)))
         self._objects = np.fromiter(self.choices, dtype=object)
 
@@ -81,6 +81,8 @@ class Categorical(Variable):
             code = rounded[0] if len(rounded) == 1 else None
         if code is None and isinstance(value, str):
             code = self._code_of_text(value)
+        if code is None and isinstance(value, Real) and not isinstance(value, bool):
+            code = self._code_of_text(f"{float(value):.15g}")  # a CSV file makes "2" a number
         return UNKNOWN if code is None else code
 
     def _code_of_text(self, text: str) -> int | None:
@@ -163,4 +165,4 @@ def loose_key(value: Any) -> Any:
 def is_missing(value: Any) -> bool:
     """Tell whether this is how JSON or a DataFrame writes an empty cell."""
     is_nan = isinstance(value, float) and value != value
-    return value is None or is_nan or type(value).__name__ == "NAType"
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")

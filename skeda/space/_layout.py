@@ -95,6 +95,8 @@ class ArrayLayout:
         block = self.blocks[0]
         if is_table(points):
             points = self._matrix_of(Sheet.of(points))
+        elif isinstance(points, np.matrix):
+            points = np.asarray(points)
         if block.variable.width == 1 and not isinstance(block.variable, Categorical):
             points = [[point] if _length(point) is None else point for point in points]
         return block.read(points if isinstance(points, np.ndarray) else list(points))
@@ -102,9 +104,10 @@ class ArrayLayout:
     def _matrix_of(self, sheet: Sheet) -> Array:
         """Take the columns x[0], x[1] and so on, or else all columns in their order."""
         block = self.blocks[0]
-        headers = list(sheet.find_all(block.names).values())
-        if len(headers) < block.variable.width:
-            headers = list(sheet.columns)
+        found = sheet.find_all(block.names)
+        if found and (missing := [name for name in block.names if name not in found]):
+            raise ValueError(f"The table has no column for {missing!r:.300}.")
+        headers = list(found.values() or sheet.columns)
         if len(headers) != block.variable.width:
             raise ValueError(
                 f"The space has {block.variable.width} variables, and the table has the columns "
@@ -138,6 +141,7 @@ class DictLayout:
         for mask, blocks in zip(self.masks, self.alternatives, strict=True):
             for block in blocks:
                 mask[block.columns] = True
+        self._names = {name for block in self.blocks for name in (block.name, *block.names)}
         #: Whether a point might belong to two alternatives.
         self.overlapping = len({frozenset(a) for a in alternatives}) < len(alternatives)
 
@@ -217,6 +221,8 @@ class DictLayout:
         if not self.is_one_point(point):
             refuse({row: f"a point of this space is a dict; got {point!r:.200}"})
         point = dict(point)
+        if any(name not in self._names and not is_blank(point[name]) for name in point):
+            refuse({row: self._wrong_names(point)}, " Only a table may have other columns.")
         for block in self.blocks:  # a table has a column for each of w[0], w[1], ...
             if block.variable.size and f"{block.name}[0]" in point:
                 values = [point.pop(name, None) for name in block.names]

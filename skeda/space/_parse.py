@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from skeda.space._categorical import Categorical
+from skeda.space._constraints import Constrained
 from skeda.space._distribution import Distribution, is_frozen
 from skeda.space._numeric import Real
 from skeda.space._variable import Variable
@@ -25,7 +26,9 @@ def parse(space: Any) -> Variable | list[dict[str, Variable]]:
         if all(isinstance(entry, Mapping) for entry in space):
             return [{name: _parse_entry(name, v) for name, v in entry.items()} for entry in space]
         if all(_is_list(entry) and len(entry) == 2 for entry in space):
-            return Real([low for low, _ in space], [high for _, high in space])
+            # As in SciPy, None is no bound.
+            lows = [-np.inf if low is None else low for low, _ in space]
+            return Real(lows, [np.inf if high is None else high for _, high in space])
     raise ValueError(
         "space must be Binary, Integer, Real or Categorical; a list of (low, high) pairs; a dict "
         f"from names to variables, which can mix kinds; or a list of such dicts. Got {space!r}."
@@ -43,6 +46,8 @@ def _parse_entry(name: Any, entry: Any) -> Variable:
         raise ValueError(f"The names in a space must be strings; got {name!r}.")
     if isinstance(entry, Variable):
         return entry
+    if isinstance(entry, Constrained):
+        raise ValueError(f"{name!r}: Constrained goes around the whole space, not around a part.")
     if isinstance(entry, tuple) and len(entry) == 2 and all(map(_is_number, entry)):
         raise ValueError(
             f"{name!r}: {entry} could be a range or two choices. Write Real{entry} or "

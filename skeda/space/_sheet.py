@@ -1,5 +1,6 @@
 """A pandas or polars table as people keep it: with loose headers, other columns and empty rows."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -43,7 +44,7 @@ class Sheet:
         if isinstance(table, Mapping):
             columns = {header: _as_cells(header, cells) for header, cells in table.items()}
         else:
-            frame = nw.from_native(table, eager_only=True)
+            frame = nw.from_native(_with_distinct_headers(table), eager_only=True)
             columns = {series.name: _cells_of(series) for series in frame.iter_columns()}
         lengths = {header: len(cells) for header, cells in columns.items()}
         if len(set(lengths.values())) > 1:
@@ -88,6 +89,19 @@ class Sheet:
         for cells in self.columns.values():
             empty[empty] = [is_blank(cell) for cell in cells[empty].tolist()]
         return empty
+
+
+def _with_distinct_headers(table: Any) -> Any:
+    """pandas allows a header twice. Spaces tell the two apart, and leave both ambiguous."""
+    headers = list(table.columns)
+    if len(set(headers)) == len(headers):
+        return table
+    counts = Counter(headers)
+    spaced = [
+        f"{h}{' ' * (1 + headers[:i].count(h))}" if counts[h] > 1 else h
+        for i, h in enumerate(headers)
+    ]
+    return table.set_axis(spaced, axis=1)
 
 
 def _trimmed(header: Any) -> Any:

@@ -8,11 +8,31 @@ import numpy as np
 
 from skeda._random import as_generator
 from skeda._typing import Array, Seed
-from skeda.space._layout import ArrayLayout, DictLayout, Faults, refuse
+from skeda.space._constraints import Constrained, ConstraintSet
+from skeda.space._layout import ArrayLayout, Block, DictLayout, Faults, refuse
 from skeda.space._parse import parse
+from skeda.space._region import Region
 from skeda.space._variable import Variable
 
 MAX_LISTED_POINTS = 2**20
+#: Under a constraint that is a function, listing costs a call for each point.
+MAX_CALLED_POINTS = 2**16
+#: Under constraints, `sample` draws this many times as many points before it repairs any.
+OVERSAMPLING = 8
+#: The pace of a variable that is not uniform is measured over this share of its range.
+PACE_STEP = 1e-3
+CACHED = (
+    "n_points",
+    "is_open",
+    "unit_bounds",
+    "_listed",
+    "_n_combinations",
+    "_lower",
+    "_upper",
+    "_middle",
+    "_row_bounds",
+    "_uniform_ranges",
+)
 
 
 class UnsupportedSpaceError(ValueError):
@@ -65,7 +85,9 @@ class Space:
     """
 
     def __init__(self, space: Any) -> None:
-        parsed = parse(space)
+        #: The constraints that came with the space.
+        self.constraints = space.constraints if isinstance(space, Constrained) else []
+        parsed = parse(space.space if isinstance(space, Constrained) else space)
         self.layout = ArrayLayout(parsed) if isinstance(parsed, Variable) else DictLayout(parsed)
         variables = [block.variable for block in self.layout.blocks]
         self.names = [name for block in self.layout.blocks for name in block.names]
@@ -85,9 +107,33 @@ class Space:
         self._equally_likely = (
             self.is_coded and not np.ptp(self.cardinalities) and all(v.uniform for v in variables)
         )
+        self.is_uniform = all(v.uniform for v in variables)
         self.has_alternatives = len(self.layout.masks) > 1
         narrowest = np.min_scalar_type(-int(self.cardinalities.max()) - 1)
         self.dtype = narrowest if self.is_coded else np.dtype(float)
+        #: Whether a range is open, and no point has said yet where to look in it.
+        self.needs_guess = any(getattr(v, "is_open", np.False_).any() for v in variables)
+        self.constrain([])
+
+    def constrain(self, constraints: list[Any]) -> None:
+        """Hold all later points to these constraints, beside the space's own."""
+        known = ConstraintSet(self.constraints + constraints, self.layout, with_shares=True)
+        self.region = Region(known, self) if known else None
+        self._drop_cached()
+
+    def replace(self, block: Block, variable: Variable) -> None:
+        """Give a block another encoding of the same values."""
+        for blocks in (self.layout.blocks, *self.layout.alternatives):
+            blocks[:] = [
+                old._replace(variable=variable) if old.columns == block.columns else old
+                for old in blocks
+            ]
+        self.needs_guess = False
+        self._drop_cached()
+
+    def _drop_cached(self) -> None:
+        for name in CACHED:
+            vars(self).pop(name, None)
 
     def __repr__(self) -> str:
         return f"<Space of {self.n_columns} columns>"
@@ -103,6 +149,20 @@ class Space:
     def sample(self, n_samples: int, random_state: Seed = None) -> Array:
         """Return an encoded matrix of random points, each variable on its own scale."""
         rng = as_generator(random_state)
+        X = self.sample_box(n_samples, rng)
+        if self.region is None:
+            return X
+        # Repaired points crowd the boundary, so those that are feasible by luck come first.
+        is_inside = self.region.contains(self.decode_rows(X))
+        if not is_inside.all() and not self.region.has_equalities:
+            spare = self.sample_box(OVERSAMPLING * np.count_nonzero(~is_inside), rng)
+            places = np.flatnonzero(~is_inside)
+            spare = spare[self.region.contains(self.decode_rows(spare))][: len(places)]
+            X[places[: len(spare)]] = spare
+        return self.snap(X)
+
+    def sample_box(self, n_samples: Any, rng: np.random.Generator) -> Array:
+        """Return random encoded points, whether they meet the constraints or not."""
         if self._equally_likely:
             return rng.integers(
                 self.cardinalities[0], size=(n_samples, self.n_columns), dtype=self.dtype
@@ -110,16 +170,39 @@ class Space:
         X = np.empty((n_samples, self.n_columns), dtype=self.dtype)
         step = max(1, 2**16 // self.n_columns)  # the floats are larger than the result
         for part in np.split(X, range(step, n_samples, step)):
-            part[:] = self.from_unit(rng.random(part.shape))
+            part[:] = self.from_unit(
+                self._convert("from_random", rng.random(part.shape), ~self._coded)
+            )
         return X
 
     def snap(self, X: Array) -> Array:
-        """Return `encode(decode(X))`: what a method is told after it has proposed `X`."""
+        """Return what a method is told after it has proposed `X`: clipped, rounded and repaired."""
+        rows = self.decode_rows(X)
+        return self.encode_rows(
+            rows if self.region is None else self.repair_rows(rows, self.region)
+        )
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether encoded points may leave [0, 1], since some range is unbounded or as good as."""
+        low, high = self.unit_bounds
+        return bool((low < 0).any() or (high > 1).any())
+
+    def rounded(self, X: Array) -> Array:
+        """Return `X` clipped and rounded, whether it then meets the constraints or not."""
         return self.encode_rows(self.decode_rows(X))
+
+    @cached_property
+    def unit_bounds(self) -> tuple[Array, Array]:
+        """The lowest and highest quantile of each column: 0 and 1, unless its range is open."""
+        lows, highs = zip(
+            *(block.variable.unit_bounds() for block in self.layout.blocks), strict=True
+        )
+        return np.concatenate(lows), np.concatenate(highs)
 
     def active(self, X: Array) -> Array:
         """Return the mask of the cells that belong to each point's alternative."""
-        return self.layout.masks[X[:, 0].astype(np.intp) * self.has_alternatives]
+        return self.layout.masks[(X[:, 0] * self.has_alternatives).astype(np.intp)]
 
     def to_unit(self, X: Array) -> Array:
         """Return `X` with codes as quantiles in [0, 1] too, each in the middle of its share."""
@@ -131,17 +214,33 @@ class Space:
 
     @cached_property
     def n_points(self) -> float:
-        """The number of points: infinite if there is a real, or more than a float can count."""
-        total = sum(
+        """The number of points: infinite if there is a real, or more than a float can count.
+
+        In a space that is too large to list, those that break a constraint count too.
+        """
+        if self.can_list and (self.layout.overlapping or self.region is not None):
+            return len(self.all_points())
+        return self._n_combinations
+
+    @cached_property
+    def _n_combinations(self) -> float:
+        return sum(
             math.prod(self.counts[mask][self.has_alternatives :].tolist())
             for mask in self.layout.masks
         )
-        if self.layout.overlapping and total <= MAX_LISTED_POINTS:
-            return len(self.all_points())
-        return total
+
+    @property
+    def can_list(self) -> bool:
+        """Whether the space is small enough for `all_points`."""
+        has_functions = self.region is not None and self.region.constraints.functions
+        return self._n_combinations <= (MAX_CALLED_POINTS if has_functions else MAX_LISTED_POINTS)
 
     def all_points(self) -> Array:
         """Return the encoded matrix of every point of a small finite space."""
+        return self._listed.copy()
+
+    @cached_property
+    def _listed(self) -> Array:
         parts = []
         for index, mask in enumerate(self.layout.masks):
             counts = np.where(mask, self.counts, 1)
@@ -153,7 +252,12 @@ class Space:
             rows = np.arange(size)[:, None] // strides % counts + self.first_row
             rows[:, : self.has_alternatives] = index
             parts.append(self._canonical(rows.astype(self.dtype)))
-        return self.encode_rows(np.unique(np.concatenate(parts), axis=0))
+        rows = (
+            np.unique(np.concatenate(parts), axis=0)
+            if self.layout.overlapping
+            else np.concatenate(parts)
+        )
+        return self.encode_rows(rows if self.region is None else rows[self.region.contains(rows)])
 
     # Rows are the exact numeric form of points: see skeda.space._variable.
 
@@ -161,6 +265,46 @@ class Space:
     def first_row(self) -> Array:
         """The row of each variable's lowest value; a finite variable's others count up from it."""
         return self._convert("from_unit", np.zeros((1, self.n_columns)), ~self._coded)
+
+    def row_bounds(self) -> tuple[Array, Array]:
+        """Return the lowest and the highest row."""
+        return self._row_bounds
+
+    @cached_property
+    def _row_bounds(self) -> tuple[Array, Array]:
+        low, high = self._convert(
+            "from_unit", np.array(self.unit_bounds), np.ones(self.n_columns, bool)
+        )
+        return low, high
+
+    def row_ranges(self, rows: Array) -> Array:
+        """Return how far each column would move over its whole range, at the pace it has here."""
+        if self.is_uniform:
+            return np.broadcast_to(self._uniform_ranges, rows.shape)
+        unit = self.to_unit(self.encode_rows(rows))
+        reach = np.maximum(PACE_STEP, 2 / self.counts)
+        below, above = (np.clip(unit + sign * reach, *self.unit_bounds) for sign in (-1, 1))
+        everywhere = np.ones(self.n_columns, dtype=bool)
+        distances = self._convert("from_unit", above, everywhere) - self._convert(
+            "from_unit", below, everywhere
+        )
+        return np.where(self.counts > 1, distances, 1) / (above - below)
+
+    @cached_property
+    def _uniform_ranges(self) -> Array:
+        ends = self._convert(
+            "from_unit", np.array([np.zeros(self.n_columns), np.ones(self.n_columns)]), ~self._coded
+        )
+        with np.errstate(over="ignore"):
+            return np.where(self.counts < np.inf, self.counts, ends[1] - ends[0])
+
+    def random_rows(self, n: int, rng: np.random.Generator) -> Array:
+        """Return random rows, whether they meet the constraints or not."""
+        return self.decode_rows(self.sample_box(n, rng))
+
+    def repair_rows(self, rows: Array, region: Region) -> Array:
+        """Return rows near these that are in a region, if any can be found."""
+        return self._canonical(region.repair(rows))
 
     def read(self, points: Any) -> Array:
         """Return the rows of a batch of points, in a new array."""
@@ -200,22 +344,25 @@ class Space:
             return self._canonical(np.array(X, order="C"))  # far quicker than clipping by column
         if X.dtype.kind == "f" and self._has_codes:
             X = np.where(self._coded, np.rint(X), X)
-        rows = np.minimum(np.maximum(X, 0), self._upper)
+        rows = np.minimum(np.maximum(X, self._lower), self._upper)
         if not self.is_coded:
             rows = self._convert("from_unit", rows, ~self._coded)
         return self._canonical(np.ascontiguousarray(rows, self.dtype))
 
     @cached_property
     def _upper(self) -> Array:
-        return np.where(self._coded, self.cardinalities - 1, 1).astype(self.dtype)
+        return np.where(self._coded, self.cardinalities - 1, self.unit_bounds[1]).astype(self.dtype)
+
+    @cached_property
+    def _lower(self) -> Array:
+        return self.unit_bounds[0].astype(self.dtype)
 
     @cached_property
     def _middle(self) -> Array:
         return self._convert("from_unit", np.full((1, self.n_columns), 0.5), ~self._coded)
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("n_points", "_upper", "_middle")
-        return {name: value for name, value in vars(self).items() if name not in cached}
+        return {name: value for name, value in vars(self).items() if name not in CACHED}
 
     def _canonical(self, rows: Array) -> Array:
         """Give equal points equal rows."""

@@ -30,7 +30,14 @@ def _describe(block: Block) -> dict[str, Any]:
     common["kind"] = "integer" if variable.whole else "real"
     if isinstance(variable, Real | Integer):
         bounds = {"low": variable.low.tolist(), "high": variable.high.tolist()}
-        return common | bounds | {"log": variable.log}
+        extras = {} if variable.step is None else {"step": variable.step.tolist()}
+        return (
+            common
+            | bounds
+            | {"log": variable.log}
+            | extras
+            | ({"sum": 1} if variable.sums_to_one else {})
+        )
     # Rounded, since SciPy's last digits change between releases.
     deciles = [float(f"{q:.6g}") for q in variable.frozen.ppf(np.arange(1, 10) / 10)]
     return common | {"deciles": deciles}

@@ -6,6 +6,7 @@ maps the other numbers to [0, 1], which can round; so rows are what is stored an
 """
 
 from abc import ABC, abstractmethod
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ class Variable(ABC):
     ordered = True
     uniform = True
     whole = False
+    sums_to_one = False
     #: For three or more choices that are all numbers, the rank of each.
     ranks: Array | None = None
 
@@ -38,6 +40,14 @@ class Variable(ABC):
     @abstractmethod
     def from_unit(self, unit: Array) -> Array:
         """Return the rows at these quantiles of the variable's own distribution."""
+
+    def from_random(self, uniform: Array) -> Array:
+        """Return the quantiles of random points, given independent uniform numbers."""
+        return uniform
+
+    def unit_bounds(self) -> tuple[Array, Array]:
+        """Return the lowest and the highest quantile. An open range reaches beyond 0 or 1."""
+        return np.zeros(self.width), np.ones(self.width)
 
     @abstractmethod
     def to_unit(self, rows: Array) -> Array:
@@ -83,6 +93,7 @@ def clip_roundings(numbers: Array, low: Any, high: Any) -> tuple[Array, Array]:
     valid = (numbers == inside) & np.isfinite(numbers)
     for i, j in np.argwhere(~valid & np.isfinite(numbers)):
         width = np.broadcast_to(high / 1000 - low / 1000, numbers.shape)[i, j]
+        width = width if width < np.inf else 0
         near = abs(numbers[i, j] / 2 - inside[i, j] / 2) <= (width or abs(inside[i, j]) / 1000) / 2
         valid[i, j] = near and is_rounding(numbers[i, j], inside[i, j])
     return inside, valid
@@ -99,5 +110,7 @@ def as_numbers(values: Array) -> Array:
     """Return the values as a numeric array, with NaN for each that is not a number."""
     if values.dtype.kind in "biuf":
         return values
-    numbers = [float(v) if isinstance(v, Real | np.bool_) else np.nan for v in values.flat]
+    numbers = [
+        float(v) if isinstance(v, Real | np.bool_ | Decimal) else np.nan for v in values.flat
+    ]
     return np.reshape(numbers, values.shape)

@@ -2,6 +2,7 @@
 
 from skeda.surrogates._additive import Additive
 from skeda.surrogates._gaussian_process import GaussianProcess
+from skeda.surrogates._local_quadratics import LocalQuadratics
 from skeda.surrogates._quadratic import Quadratic
 
-__all__ = ["Additive", "GaussianProcess", "Quadratic"]
+__all__ = ["Additive", "GaussianProcess", "LocalQuadratics", "Quadratic"]

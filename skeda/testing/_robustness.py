@@ -141,8 +141,10 @@ def check_flat_memory(subject: Subject) -> None:
         unasked = bowl.codec.decode(bowl.codec.sample(3 * subject.budget, seed))
         optimizer.tell(unasked, bowl.batch(unasked)).ask(1)
         sizes.append(state_size(optimizer))
-    # A state of bounded size fills up at first, and may swing. A leak raises even its later lows.
-    growth = (min(sizes[8:]) - min(sizes[4:8])) / (optimizer.n_evals_ / 3)
+    # A state of bounded size may fill up or swing. A leak raises its lows in every third of the
+    # run.
+    lows = np.reshape(sizes, (3, -1)).min(axis=1)
+    growth = np.diff(lows).min() / (optimizer.n_evals_ / 3)
     expect(growth < 4, f"the state grows by {growth:.0f} bytes an evaluation")
 
 

@@ -230,3 +230,25 @@ def test_a_locked_file_is_called_locked_and_loses_nothing(lock, tmp_path, monkey
             auto.ask(2)
     assert (auto.ask(2) == twin.tell(twin.ask(2), [1, 2]).ask(2)).all()
     assert read_journal(tmp_path / "run.db")["value"].tolist() == [1, 2]
+
+
+def test_pending_points_are_not_lost_to_a_typo(tmp_path):
+    umda = UMDA(Real(0, 5), journal=tmp_path / "run.db", warm_start=True)
+    X = umda.ask(8)
+    with pytest.raises(JournalError, match="another space"):
+        clone(umda).set_params(space=Real(0, 6)).should_stop()
+    assert (clone(umda).tell([], []).pending_ == X).all()
+
+
+def test_anothers_ask_in_the_middle_of_fit_loses_nothing(tmp_path):
+    umda = UMDA(Real(0, 1, 2), max_evals=20, journal=tmp_path / "run.db", warm_start=True)
+    others = []
+
+    def objective(x):
+        if umda.n_evals_ == 4:
+            others.extend(clone(umda).ask(1))
+        return x.sum()
+
+    umda.fit(objective).ask(0)
+    assert umda.n_evals_ == len(read_journal(umda.journal)["value"]) == 20
+    assert others[0].tolist() in umda.pending_.tolist()

@@ -1,3 +1,4 @@
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,7 +6,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from skeda import BOA, IDEA, UMDA, AutoEDA, ScreenedEDA, read_journal
+from skeda import BOA, IDEA, UMDA, AutoEDA, ScreenedEDA, SearchOptimizer, read_journal
+from skeda.search import Search
 from skeda.space import Binary, Real
 from skeda.surrogates import GaussianProcess
 from skeda.testing._subject import Bowl, outcome
@@ -115,3 +117,35 @@ def test_an_objective_that_always_fails_is_soon_given_up(optimizer):
         optimizer.set_params(warm_start=True, max_evals=600).fit(lambda x: x.sum(axis=-1)).n_evals_
         == 600
     )
+
+
+def test_a_pickle_is_whole_while_another_thread_works():
+    auto = AutoEDA(Real(0, 1, 2), max_evals=10**5, random_state=0)
+
+    def work(optimizer, n_rounds):
+        for _ in range(n_rounds):
+            X = optimizer.ask()
+            optimizer.tell(X, np.sin(9 * X).sum(axis=1))
+
+    work(auto, 1)
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work, auto, 600)
+        while not working.done():
+            work(pickle.loads(pickle.dumps(auto)), 1)
+    assert working.result() is None
+
+
+def test_a_search_that_proposes_too_many_is_named():
+    class Greedy(Search):
+        def propose(self, n):
+            return self.space.sample(n + 3, self.rng)
+
+        def observe(self, results):
+            pass
+
+    class Optimizer(SearchOptimizer):
+        def _make_search(self, context):
+            return Greedy(context)
+
+    with pytest.raises(ValueError, match=r"Greedy.propose\(2\)"):
+        Optimizer(Binary(3)).ask(2)

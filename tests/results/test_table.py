@@ -98,3 +98,13 @@ def test_each_evaluation_is_timed(monkeypatch):
 
     results = UMDA(Integer(1, 9), max_evals=30).fit(objective).results_
     assert (results["seconds"] == results["x"]).all()
+
+
+def test_points_that_round_to_the_same_one_all_stop_being_pending():
+    umda = UMDA(Real(20, 40), random_state=0)
+    assert not len(umda.tell(umda.ask(40).round(), range(40)).pending_)
+
+
+def test_fit_takes_over_pending_points_as_x0():
+    umda = UMDA(Real(0, 1, 2), max_evals=4, warm_start=True)
+    assert not len(umda.fit(sum, x0=umda.ask(4)).pending_)

@@ -1,4 +1,5 @@
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -141,3 +142,31 @@ def test_an_error_is_kept_with_its_result():
     failed = results["x"] == 0
     assert set(results["status"][failed]) == {"failed"} and set(results["error"][~failed]) == {None}
     assert "ZeroDivisionError" in results["error"][failed][0]
+
+
+def test_a_table_that_names_some_variables_must_name_all():
+    with pytest.raises(ValueError, match=r"no column for \['x\[1\]'\]"):
+        UMDA(Real(0, 9, 2)).tell(pd.DataFrame({"run": [1], "x[0]": [3], "y": [1]}), "y")
+
+
+@pytest.mark.parametrize("header", ["inequality[0]", "violation"])
+def test_a_blank_constraint_is_not_feasible(header):
+    sheet = pd.DataFrame({"a": [1, 2], "y": [1, 9], header: [-1, None]})
+    assert UMDA({"a": Real(0, 5)}).tell(sheet, "y").results_["status"].tolist() == ["ok", "failed"]
+
+
+def test_a_value_that_was_computed_from_a_column():
+    sheet = pd.DataFrame({"Heat": [1, 2], "v": [1, 3]})
+    assert UMDA(Real(0, 9, 2)).tell(sheet, sheet.Heat**2, violation=sheet.v - 2).best_value_ == 1
+    assert UMDA({"heat": Real(0, 9)}).tell(sheet, sheet.Heat**2).best_value_ == 4
+
+
+def test_dates_decimals_repeated_headers_and_choices_that_look_like_numbers():
+    rows = [[pd.Timestamp(0), "a", "b", Decimal("1.5"), 2, 7], [pd.NaT, *[None] * 5]]
+    sheet = pd.DataFrame(rows, columns=["day", "note", "note", "x", "size", "y"])
+    assert UMDA({"x": Real(0, 9), "size": ["1", "2"]}).tell(sheet, "y").best_x_ == {
+        "x": 1.5,
+        "size": "2",
+    }
+    with pytest.raises(ValueError, match="could each be 'note'"):
+        UMDA({"note": ["a", "b"]}).tell(sheet, "y")

@@ -7,6 +7,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skeda import ScreenedEDA
 from skeda.models import Gaussian, Marginals
@@ -134,3 +136,17 @@ def test_it_uses_the_order_of_numeric_choices():
     choices = np.random.default_rng(0).permutation(100).tolist()
     search = ScreenedEDA(dict.fromkeys("abc", choices), max_evals=60, random_state=0)
     assert search.fit(lambda x: -sum(abs(v - 30) for v in x.values())).best_value_ >= -4
+
+
+def test_a_pipeline_keeps_the_seed_and_the_uncertainty():
+    def points(surrogate):
+        search = ScreenedEDA(Real(0, 1, 2), surrogate=surrogate, max_evals=14, random_state=0)
+        return search.fit(lambda x: np.sin(5 * x).sum()).results_["x[0]"].tolist()
+
+    class Forwarding(GaussianProcess):
+        def fit(self, X, y, **keywords):
+            return super().fit(X, y, **keywords)
+
+    for surrogate in (RandomForestRegressor(5), GaussianProcessRegressor(Matern(), optimizer=None)):
+        assert points(make_pipeline(FunctionTransformer(), surrogate)) == points(surrogate)
+    assert points(Forwarding()) == points(None)

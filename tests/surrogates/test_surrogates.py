@@ -12,12 +12,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skeda._sklearn import api_checks
 from skeda.problems import NK
 from skeda.structure import TooLargeError
-from skeda.surrogates import Additive, GaussianProcess, Quadratic
+from skeda.surrogates import Additive, GaussianProcess, LocalQuadratics, Quadratic
 from skeda.surrogates._matern import Features, loss, prior_for
 from tests.models.test_densities import grid
 
 
-@parametrize_with_checks([GaussianProcess(), Quadratic("diagonal")])
+@parametrize_with_checks([GaussianProcess(), Quadratic("diagonal"), LocalQuadratics()])
 def test_they_are_scikit_learn_regressors(estimator, check):
     check(estimator)
 

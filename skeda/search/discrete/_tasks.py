@@ -92,6 +92,8 @@ class TaskSearch(Search):
         seniority = self._n_queued if seniority is None else seniority
         while (points := task.points) is not None:
             request = _Request(task, seniority, [FAILED] * len(points))
+            if self.space.region is not None:  # a point that is not allowed counts as its repair
+                points = self.space.snap(points)
             for place, key in enumerate(self.table.keys(points)):
                 if (number := self.table.first_result(key)) is not None:
                     request.merits[place] = self.ranking.merit_of(number)

@@ -65,7 +65,9 @@ class MixedDistribution:
         `values` has those of the scores that are values, and NaN for the others.
         """
         layout = self._genotypes
-        charged = scores - self._charges(genotypes[:, layout.ordered], values)
+        charged = scores - self._charges(
+            genotypes[:, layout.ordered], repaired[:, layout.ordered], values
+        )
         best_first = np.argsort(-charged, kind="stable")  # NaN sorts last
         weights = self._weights_by_place(len(scores))
         if len(layout.choices):
@@ -90,11 +92,18 @@ class MixedDistribution:
         negative_weights = np.maximum(np.log(2 * places / (len(X) + 1)), 0)
         self.gaussian.adapt(X, weights, negative_weights)
         n_effective = 1 / (weights @ weights)
-        self.gaussian.clip_std(widths * min(INTEGER_STD, n_effective / len(widths)), WIDEST_STD)
+        low, high = self._genotypes.bounds
+        self.gaussian.clip_std(
+            widths * min(INTEGER_STD, n_effective / len(widths)), WIDEST_STD * (high - low)
+        )
 
-    def _charges(self, X: Array, values: Array) -> Array | float:
-        """Charge for distance outside the box, in units of the spread of points and of values."""
-        outside = X - X.clip(0, 1)
+    def _charges(self, X: Array, repaired: Array, values: Array) -> Array | float:
+        """Charge for the length of a repair, in units of the spread of points and of values."""
+        outside = X - X.clip(*self._genotypes.bounds)
+        if self._genotypes.has_region:  # the rounding of an integer is no repair
+            outside = np.sign(X - repaired) * np.maximum(
+                np.abs(X - repaired) - self._genotypes.cell_widths / 2, 0
+            )
         if not outside.any():
             return 0.0
         finite = np.sort(values[np.isfinite(values)])

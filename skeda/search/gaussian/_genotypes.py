@@ -11,14 +11,14 @@ import numpy as np
 from skeda._typing import Array
 from skeda.results import Results
 from skeda.search._base import Context, Note, Search
-from skeda.space import Space
 
 
 class Genotypes:
     """The kinds of a space's columns, and the mapping between genotypes and encoded points."""
 
-    def __init__(self, space: Space, fewest_ordered: int = 2) -> None:
-        self.space = space
+    def __init__(self, context: Context, fewest_ordered: int = 2) -> None:
+        self._context = context
+        self.space = space = context.space
         self.is_ordered = space.ordered & (space.counts >= fewest_ordered)
         self.ordered = np.flatnonzero(self.is_ordered)
         self.choices = np.flatnonzero(~self.is_ordered & (space.counts > 1))
@@ -27,11 +27,25 @@ class Genotypes:
         self.choice_counts = space.cardinalities[self.choices]
         self._has_codes = bool(space.cardinalities.any())
 
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and the highest quantile of each ordered column."""
+        low, high = self.space.unit_bounds
+        return low[self.ordered], high[self.ordered]
+
+    @property
+    def has_region(self) -> bool:
+        return self._context.region is not None
+
     def to_points(self, genotypes: Array) -> Array:
+        return self._context.snap(self.unrepaired(genotypes))
+
+    def unrepaired(self, genotypes: Array) -> Array:
+        """Return encoded points that have yet to be clipped, and to meet the constraints."""
         if not self._has_codes:
-            return self.space.snap(genotypes)
-        X = np.where(self.is_ordered, self.space.from_unit(genotypes.clip(0, 1)), genotypes)
-        return self.space.snap(X)
+            return genotypes
+        codes = self.space.from_unit(genotypes.clip(0, 1))
+        return np.where(self.is_ordered & (self.space.cardinalities > 0), codes, genotypes)
 
     def of_points(self, X: Array) -> Array:
         return np.where(self.is_ordered, self.space.to_unit(X), X) if self._has_codes else X
@@ -50,7 +64,7 @@ class GenotypeSearch(Search):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.genotypes = Genotypes(self.space)
+        self.genotypes = Genotypes(context)
 
     @abstractmethod
     def _draw(self, n: int) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.models import AdaptiveGaussian
+from skeda.results._lagrangian import Lagrangian
 from skeda.search.gaussian._genotypes import Genotypes
 from skeda.surrogates import Quadratic
 from skeda.surrogates._quadratic import FORMS, count_terms
@@ -32,7 +33,8 @@ UNUSABLE = -1.0
 class QuadraticGuide:
     """Linear, then diagonal, then full as results allow, in the Gaussian's own coordinates."""
 
-    def __init__(self, genotypes: Genotypes) -> None:
+    def __init__(self, genotypes: Genotypes, lagrangian: Lagrangian) -> None:
+        self._lagrangian = lagrangian
         self._genotypes = genotypes
         # Each choice but a variable's first gets an indicator.
         self._indicator_columns = np.repeat(genotypes.choices, genotypes.choice_counts - 1)
@@ -46,19 +48,20 @@ class QuadraticGuide:
         self.is_affordable = len(self._n_terms) > 1
         self.capacity = max(2 * max(self._n_terms.values(), default=0), FEWEST_REMEMBERED)
         self._points = np.zeros((0, genotypes.space.n_columns))
-        self._values = np.zeros(0)
+        self._outputs = np.zeros((0, lagrangian.n_outputs))
         self._quadratic: Quadratic | None = None
 
     @property
     def is_fitted(self) -> bool:
         return self._quadratic is not None
 
-    def add(self, points: Array, values: Array) -> None:
+    def add(self, points: Array, outputs: Array) -> None:
         """Remember the genotypes of points that have a finite value. The best stay longest."""
+        values = self._lagrangian.values(outputs)
         order = np.argsort(values, kind="stable")
         order = order[np.isfinite(values[order])]
         self._points = np.concatenate([self._points, points[order]])[-self.capacity :]
-        self._values = np.concatenate([self._values, values[order]])[-self.capacity :]
+        self._outputs = np.concatenate([self._outputs, outputs[order]])[-self.capacity :]
 
     def forget(self) -> None:
         self._quadratic = None
@@ -66,15 +69,16 @@ class QuadraticGuide:
     def fit(self, gaussian: AdaptiveGaussian, n_recent: int) -> float:
         """Fit, and return Kendall's τ between the model and the latest values; -1 if it cannot."""
         self.forget()
-        n_known = len(self._values)
+        values = self._lagrangian.values(self._outputs)  # its weights change with each generation
+        n_known = len(values) if np.isfinite(values).all() else 0
         forms = [form for form, n in self._n_terms.items() if n_known >= RESULTS_PER_TERM * n + 1]
         if not forms:
             return UNUSABLE
         n_fitted = max(
             int(RESULTS_PER_TERM * self._n_terms[forms[-1]]) + 1, int(FITTED_SHARE * n_known)
         )
-        best = np.argsort(-self._values)[:n_fitted]
-        halves = self._values / 2  # so that the difference of the largest floats is finite
+        best = np.argsort(-values)[:n_fitted]
+        halves = values / 2  # so that the difference of the largest floats is finite
         spread = halves[best[0]] - halves[best[-1]]
         if not spread:
             return UNUSABLE

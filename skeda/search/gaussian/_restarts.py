@@ -8,12 +8,13 @@ import numpy as np
 from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.results._ranking import FAILED
-from skeda.search._base import Context, Note, Search
+from skeda.search._base import USUAL_SPREAD, Context, Note, Search
 from skeda.search._threads import one_thread
 from skeda.search.gaussian._distribution import default_population_size
 from skeda.search.gaussian._genotypes import Genotypes
 from skeda.search.gaussian._run import GaussianSearch
 from skeda.search.gaussian._sweep import SweepSearch
+from skeda.search.trust_region._search import TrustRegionSearch, can_refine
 
 
 class Stage(Enum):
@@ -25,15 +26,22 @@ class Stage(Enum):
     LARGE = auto()
     SMALL = auto()
     NEAR = auto()
+    #: Under constraints, trust regions: from anywhere, and from where a run is converging.
+    LOCAL = auto()
+    LANDING = auto()
 
+
+Member = GaussianSearch | SweepSearch | TrustRegionSearch
 
 #: The first spread of a run, as a share of each range. Two give the ends of a log-uniform draw.
-WIDE_STD = 0.2
+WIDE_STD = USUAL_SPREAD
 SMALL_STDS = (0.2, 0.02)
 NEAR_STDS = (0.1, 0.003)
 POLISH_STD = 0.003
 #: A run from earlier results takes their spread, but no less than this share of its widest.
 THINNEST_SHARE = 0.1
+#: A restart near a guess is between these many times wider than the guess was taken to be.
+WIDENINGS = (1.0, 30.0)
 #: Large populations have these many times the usual size, in turn.
 LARGE_FACTORS = (4, 8, 16, 32, 64, 128)
 #: The restarts' shares of the evaluations. A large population sees through ruggedness; where it
@@ -44,6 +52,18 @@ SHARES_OTHERWISE = {Stage.LARGE: 1, Stage.SMALL: 3, Stage.NEAR: 0.2}
 SAME_PEAK = 1e-9
 #: A small run must be able to beat the record by this share of the least gap between two peaks.
 MARGIN_SHARE = 1e-3
+#: Under constraints, trust regions come first, for this many evaluations a variable. They then get
+#: these shares beside the Gaussian's 1: while they have found the best peak, and otherwise.
+LOCAL_HEAD_START = 60
+LOCAL_SHARE_WHILE_IT_PAYS = 1
+LOCAL_SHARE_OTHERWISE = 0.1
+#: Every so many of them starts near the best point, within these shares of its neighbourhood.
+LOCAL_HOP_PERIOD = 2
+HOP_SCALES = (0.5, 0.01)
+#: A Gaussian only approaches a boundary. Once its spread has shrunk to this share, a trust region
+#: lands there, starting with this many deviations as its radius.
+LANDING_SHRINKAGE = 0.05
+LANDING_RADIUS = 3
 #: How often one ask goes back to the runs because all that they drew was known.
 MAX_REDRAWS = 50
 
@@ -63,11 +83,19 @@ class RestartSearch(Search):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._genotypes = Genotypes(context)
         self._size = default_population_size(self.space.n_columns)
         if self.space.n_columns < 3:  # the formula gives too few to select among
             self._size += 2
-        self._search: GaussianSearch | SweepSearch | None = None
+        self._search: Member | None = None
         self._stage = Stage.FIRST
+        #: A run that waits for its landing to end, with its stage; and the spread at which it is
+        #: due.
+        self._paused: tuple[Stage, GaussianSearch] | None = None
+        self._land_below = 0.0
+        self._n_restarts = 0
+        self._n_local_runs = 0
+        self._has_run_gaussian = False
         self._record = FAILED
         self._record_holder: Results | None = None
         self._record_when_swept = FAILED
@@ -109,50 +137,111 @@ class RestartSearch(Search):
 
     def _set_rival(self) -> None:
         """A small run that only finds the record's own peak again is not worth polishing."""
-        if isinstance(self._search, GaussianSearch):
+        if isinstance(self._search, GaussianSearch | TrustRegionSearch):
             margin = self._margin if self._stage is Stage.SMALL else 0.0
             self._search.rival = Merit(self._record.feasibility, self._record.value + margin)
 
-    def _current(self) -> GaussianSearch | SweepSearch:
-        if self._search is None or (self._search.is_finished and self._record_holder is None):
-            self._search = self._first_run()
+    def _current(self) -> Member:
+        if self._search is None:
+            self._enter(Stage.FIRST, self._first_run())
+        if (
+            self._uses_trust_regions()
+            and not self._n_spent[Stage.LOCAL]
+            and self._stage is Stage.FIRST
+        ):
+            self._enter(Stage.LOCAL, self._first_trust_region())
+        search = self._search
+        if isinstance(search, GaussianSearch) and self._is_due_to_land(search):
+            self._paused = self._stage, search
+            self._land_below = 0.0
+            radii = np.full(self.space.n_columns, WIDE_STD)
+            radii[self._genotypes.ordered] = np.maximum(
+                LANDING_RADIUS * search.std, self._genotypes.cell_widths
+            )
+            self._enter(Stage.LANDING, TrustRegionSearch(self.context, search.leader, radii))
+        assert self._search is not None
         while self._search.is_finished:
             self._note_end(self._search)
-            self._stage = self._next_stage(self._search)
-            self._search = self._begin(self._stage)
-            self._set_rival()
+            paused, self._paused = self._paused, None
+            # A run that has landed below the record has nothing left to gain. One that holds it may
+            # still do better, where the objective is not smooth.
+            if paused is not None and not _beats(self._record, self._search.best):
+                self._stage, self._search = paused
+            else:
+                stage = self._next_stage(self._search)
+                self._enter(stage, self._begin(stage))
         return self._search
+
+    def _enter(self, stage: Stage, search: Member) -> None:
+        self._stage = stage
+        self._search = search
+        self._set_rival()
+        if isinstance(search, GaussianSearch) and len(search.std):
+            self._land_below = LANDING_SHRINKAGE * np.median(search.std)
+
+    def _uses_trust_regions(self) -> bool:
+        return self.context.is_constrained and can_refine(self.context)
+
+    def _is_due_to_land(self, run: GaussianSearch) -> bool:
+        if not self._land_below or not self._uses_trust_regions():
+            return False
+        return run.is_finished or np.median(run.std) < self._land_below
+
+    def _first_trust_region(self) -> TrustRegionSearch:
+        self._n_spent[Stage.LOCAL] = 1
+        start = self._anywhere() if self._record_holder is None else self._record_holder.X[0]
+        return TrustRegionSearch(self.context, start, WIDE_STD * self._scale_near(start))
 
     def _first_run(self) -> GaussianSearch:
         if self._record_holder is None:
-            return GaussianSearch(self.context, self._anywhere(), WIDE_STD, self._size)
+            return self._run(self._anywhere(), WIDE_STD, self._size)
+        best = self._record_holder.X[0]
         earlier = self.table.results()
         earlier = earlier[self.ranking.order(earlier)[: np.count_nonzero(~earlier.failed)]]
-        run = GaussianSearch(
-            self.context, self._record_holder.X[0], self._spread_of(earlier), self._size
-        )
+        has_enough = len(earlier) >= 2 * self._size and not self._n_spent[Stage.LOCAL]
+        spread = self._spread_of(earlier) if has_enough else None
+        if spread is None:
+            run = self._run(best, WIDE_STD * self._scale_near(best), self._size)
+        else:
+            run = GaussianSearch(self.context, best, spread, self._size)
         with one_thread:
             run.prime(earlier)
         return run
 
-    def _spread_of(self, best_first: Results) -> Array | float:
-        """Return how far the best results lie from the very best, if there are enough to tell."""
-        if len(best_first) < 2 * self._size:
-            return WIDE_STD
-        genotypes = Genotypes(self.space)
-        best = genotypes.of_points(best_first.X[: self._size + 1])[:, genotypes.ordered]
+    def _run(self, start: Array, std: Array | float, size: int) -> GaussianSearch:
+        stds = np.full(self.space.n_columns, std)[self._genotypes.ordered]
+        return GaussianSearch(self.context, start, stds, size)
+
+    def _scale_near(self, x: Array) -> Array:
+        """Return the width of the neighbourhood of a point, as a share of each range.
+
+        It is the whole range, unless the run began with a guess that is much finer than that. In an
+        open range it grows with the distance that the search has come.
+        """
+        spread = self.context.guess_spread(x)
+        scale = np.ones(self.space.n_columns) if spread is None else spread / WIDE_STD
+        return np.maximum(
+            scale, np.abs(x - 0.5) * (np.abs(x - 0.5) > 1) * (self.space.cardinalities == 0)
+        )
+
+    def _spread_of(self, best_first: Results) -> Array | None:
+        """Return how far the best results lie from the very best; None if not at all."""
+        best = self._genotypes.of_points(best_first.X[: self._size + 1])[:, self._genotypes.ordered]
         spreads = np.sqrt(np.mean((best[1:] - best[0]) ** 2, axis=0))
         if not spreads.any():
-            return WIDE_STD
-        return np.minimum(np.maximum(spreads, THINNEST_SHARE * spreads.max()), WIDE_STD)
+            return None
+        widest = (
+            WIDE_STD * np.maximum(self._scale_near(best_first.X[0]), 1)[self._genotypes.ordered]
+        )
+        return np.minimum(np.maximum(spreads, THINNEST_SHARE * spreads.max()), widest)
 
-    def _note_end(self, search: GaussianSearch | SweepSearch) -> None:
+    def _note_end(self, search: Member) -> None:
         self._peaks[self._stage] = max(self._peaks[self._stage], search.best)
+        if self._paused is not None:  # a landing's peak is that of its run
+            self._peaks[self._paused[0]] = max(self._peaks[self._paused[0]], search.best)
         gap = self._record.plain_value - search.best.plain_value
-        if (
-            self._stage in (Stage.SMALL, Stage.LARGE)
-            and SAME_PEAK * abs(self._record.value) < gap < math.inf
-        ):
+        is_other_peak = SAME_PEAK * abs(self._record.value) < gap < math.inf
+        if self._stage in (Stage.SMALL, Stage.LARGE) and is_other_peak:
             self._margin = min(self._margin or math.inf, MARGIN_SHARE * gap)
         if isinstance(search, SweepSearch):
             self._sweep_pays = search.n_gains > 0
@@ -160,37 +249,82 @@ class RestartSearch(Search):
     def _next_stage(self, last: Search) -> Stage:
         if self._sweep_pays and isinstance(last, SweepSearch):
             return Stage.POLISH
-        if self._sweep_pays and self._record > self._record_when_swept:
+        if self._uses_trust_regions():
+            if self._is_locals_turn():
+                return Stage.LOCAL
+            if not self._has_run_gaussian:
+                self._has_run_gaussian = True
+                return Stage.FIRST
+        has_equalities = self.table.level_counts[1] > 0  # no single variable could move
+        if self._sweep_pays and self._record > self._record_when_swept and not has_equalities:
             return Stage.SWEEP
         small_peak = max(self._peaks[Stage.FIRST], self._peaks[Stage.SMALL])
-        to_beat = Merit(
-            small_peak.feasibility, small_peak.value + SAME_PEAK * abs(small_peak.value)
-        )
-        large_pays = not self._n_large_runs or self._peaks[Stage.LARGE] > to_beat
+        large_pays = not self._n_large_runs or _beats(self._peaks[Stage.LARGE], small_peak)
         shares = SHARES_WHILE_LARGE_PAYS if large_pays else SHARES_OTHERWISE
         return min(shares, key=lambda stage: self._n_spent[stage] / shares[stage])
 
-    def _begin(self, stage: Stage) -> GaussianSearch | SweepSearch:
-        assert self._record_holder is not None
+    def _is_locals_turn(self) -> bool:
+        n_local = self._n_spent[Stage.LOCAL]
+        # A trust region cannot learn which choices are good.
+        head_start = 0 if len(self._genotypes.choices) else LOCAL_HEAD_START * self.space.n_columns
+        pays = not _beats(self._record, self._peaks[Stage.LOCAL])
+        share = LOCAL_SHARE_WHILE_IT_PAYS if pays else LOCAL_SHARE_OTHERWISE
+        return n_local < head_start + share * (sum(self._n_spent.values()) - n_local)
+
+    def _begin(self, stage: Stage) -> Member:
+        if self._record_holder is None or stage is Stage.FIRST:
+            return self._first_run()
         best = self._record_holder.X[0]
         if stage is Stage.SWEEP:
             is_first_sweep = self._record_when_swept == FAILED
             self._record_when_swept = self._record
             return SweepSearch(self.context, self._record_holder, on_trial=is_first_sweep)
+        near = self._scale_near(best)
         if stage is Stage.POLISH:
-            return GaussianSearch(self.context, best, POLISH_STD, self._size)
+            return self._run(best, POLISH_STD * near, self._size)
         if stage is Stage.NEAR:
-            return GaussianSearch(self.context, best, self._log_uniform(NEAR_STDS), self._size)
+            return self._run(best, self._log_uniform(NEAR_STDS) * near, self._size)
+
+        start, scale = self._restart_from(best, near)
+        if stage is Stage.LOCAL:
+            self._n_spent[stage] += 1  # even one that ends at once must use up its turn
+            self._n_local_runs += 1
+            if self._n_local_runs % LOCAL_HOP_PERIOD == 0:
+                scale = self._log_uniform(HOP_SCALES) * near
+                start = self._around(best, self._anywhere(), scale)
+            return TrustRegionSearch(self.context, start, WIDE_STD * scale)
         if stage is Stage.SMALL:
-            return GaussianSearch(
-                self.context, self._anywhere(), self._log_uniform(SMALL_STDS), self._size
-            )
+            return self._run(start, self._log_uniform(SMALL_STDS) * scale, self._size)
         factor = LARGE_FACTORS[self._n_large_runs % len(LARGE_FACTORS)]
         self._n_large_runs += 1
-        return GaussianSearch(self.context, self._anywhere(), WIDE_STD, factor * self._size)
+        return self._run(start, WIDE_STD * scale, factor * self._size)
+
+    def _restart_from(self, best: Array, near: Array) -> tuple[Array, Array]:
+        """Return a random start and the scale of its search: the whole box, or near the best.
+
+        Every other restart stays near only if that is another scale. It is then some times wider.
+        """
+        self._n_restarts += 1
+        anywhere = self._anywhere()
+        if (near == 1).all() or (self._n_restarts % 2 == 0 and not self.space.is_open):
+            return anywhere, np.ones(len(near))
+        scale = near * self._log_uniform(WIDENINGS)
+        scale = scale if self.space.is_open else np.minimum(scale, 1)
+        return self._around(best, anywhere, scale), scale
+
+    def _around(self, center: Array, anywhere: Array, scale: Array) -> Array:
+        """Shrink a random point of the box to a random point of a smaller box around a center."""
+        middle, random = self._genotypes.of_points(np.array([center, anywhere]))
+        moved = np.where(self._genotypes.is_ordered, middle + scale * (random - 0.5), middle)
+        return self._genotypes.to_points(moved[None])[0]
 
     def _anywhere(self) -> Array:
         return self.space.sample(1, self.rng)[0]
 
     def _log_uniform(self, ends: tuple[float, float]) -> float:
         return ends[0] * (ends[1] / ends[0]) ** self.rng.random()
+
+
+def _beats(merit: Merit, other: Merit) -> bool:
+    """Tell whether a merit is that of a higher peak, and not only of a better try at the same."""
+    return merit > Merit(other.feasibility, other.value + SAME_PEAK * abs(other.value))

@@ -4,6 +4,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Merit, Results
+from skeda.results._lagrangian import Lagrangian
 from skeda.results._ranking import FAILED
 from skeda.search._base import Context
 from skeda.search.gaussian._distribution import MixedDistribution
@@ -66,7 +67,9 @@ class GaussianSearch(GenotypeSearch):
         self._distribution = MixedDistribution(
             self.genotypes, self.genotypes.of_points(start[None])[0], std
         )
-        self._guide = QuadraticGuide(self.genotypes)
+        self._begin_guide()
+        #: The best point of the latest generation, feasible or nearly.
+        self.leader = start
         self._progress = Progress(self.space.n_columns, size)
         self._n_resting = 0
         self._n_useless_fits = 0
@@ -75,6 +78,15 @@ class GaussianSearch(GenotypeSearch):
     @property
     def best(self) -> Merit:
         return self._progress.best
+
+    @property
+    def std(self) -> Array:
+        """The spread of each ordered variable."""
+        return self._distribution.gaussian.std_
+
+    def _begin_guide(self) -> None:
+        self._lagrangian = Lagrangian(*self.context.unknown_counts)
+        self._guide = QuadraticGuide(self.genotypes, self._lagrangian)
 
     def _open_generation(self, n_needed: int) -> None:
         #: The genotypes and points of this generation that have not been proposed, best first.
@@ -86,9 +98,7 @@ class GaussianSearch(GenotypeSearch):
     def prime(self, earlier: Results) -> None:
         """Fit the guide to results from before the run."""
         if self._guide.is_affordable:
-            self._guide.add(
-                self.genotypes.of_points(earlier.X), self.ranking.feasible_values(earlier)
-            )
+            self._guide.add(self.genotypes.of_points(earlier.X), self.context.outputs(earlier))
             if self._guide.fit(self._distribution.gaussian, FEWEST_FOR_TAU) >= TRUSTED_TAU:
                 self._n_needed = self._fewest_needed
 
@@ -117,7 +127,7 @@ class GaussianSearch(GenotypeSearch):
         if not self._guide.is_fitted:
             return genotypes, self.genotypes.to_points(genotypes)
         if with_summit:
-            genotypes[0, self.genotypes.ordered] = self._guide.summit().clip(0, 1)
+            genotypes[0, self.genotypes.ordered] = self._guide.summit().clip(*self.genotypes.bounds)
         points = self.genotypes.to_points(genotypes)
         order = np.argsort(-self._guide.predict(self.genotypes.of_points(points)))
         return genotypes[order], points[order]
@@ -125,23 +135,27 @@ class GaussianSearch(GenotypeSearch):
     def observe(self, results: Results) -> None:
         self._results.append(results)
         self._n_results += len(results)
+        outputs = self.context.outputs(results)
+        if outputs.shape[1] != self._lagrangian.n_outputs:  # the first result with constraints
+            self._begin_guide()
         if self._guide.is_affordable:
-            self._guide.add(
-                self.genotypes.of_points(results.X), self.ranking.feasible_values(results)
-            )
+            self._guide.add(self.genotypes.of_points(results.X), outputs)
         if self._n_results < self._n_needed:
             return
 
         generation = Results.join(self._results)
+        outputs = self.context.outputs(generation)
+        self._lagrangian.adapt(outputs)
+        values = self._lagrangian.values(outputs)
         tau = self._fit_guide()
-        is_trusted = (
-            tau >= TRUSTED_TAU and np.isfinite(self.ranking.feasible_values(generation)).all()
-        )
+        is_trusted = tau >= TRUSTED_TAU and bool(np.isfinite(values).all())
+        # The Lagrangian learns only from real levels, and needs a whole generation of them.
+        is_trusted &= not (outputs.shape[1] > 1 and self.ranking.violations(generation).any())
         n_unseen = 0 if self._candidates is None else len(self._candidates[0])
         if is_trusted and n_unseen and len(generation) + n_unseen >= self.size:
             self._update_by_guide(generation)
         elif len(generation) >= self.size:
-            self._update_by_values(generation)
+            self._update_by_values(generation, values)
         else:  # the guide cannot stand in for the rest: evaluate as many again, and ask it anew
             self._n_needed = min(self.size, 2 * self._n_results)
             return
@@ -152,6 +166,7 @@ class GaussianSearch(GenotypeSearch):
         self._open_generation(
             max(self._fewest_needed, self._n_needed // 2) if is_trusted else self.size
         )
+        self.leader = generation.X[np.argsort(-values)[0]]
         self._progress.add(self.ranking.merits(generation))
         self.is_finished = self._has_collapsed() or self._progress.is_over(self.rival)
 
@@ -163,12 +178,12 @@ class GaussianSearch(GenotypeSearch):
         )  # as lq-CMA-ES
         return self._guide.fit(self._distribution.gaussian, n_recent)
 
-    def _update_by_values(self, generation: Results) -> None:
+    def _update_by_values(self, generation: Results, values: Array) -> None:
         self._distribution.update(
             self.genotypes.of_results(generation),
             self.genotypes.of_points(generation.X),
-            self.ranking.scores(generation),
-            self.ranking.feasible_values(generation),
+            values,
+            values,
         )
 
     def _update_by_guide(self, generation: Results) -> None:

@@ -107,9 +107,18 @@ class LoopSearch(Search):
             self.size = self._planned_size = planned
 
     def propose(self, n: int) -> Array:
-        if not self._has_model:
-            return self.space.sample(n, self.rng)
-        return sample_model(self.model, n, self.space, self.rng)
+        if self._has_model:
+            return sample_model(self.model, n, self.space, self.rng)
+        X = self.space.sample(n, self.rng)
+        errors, best = self.context.guess_errors, self.ranking.best
+        if errors is None or best is None or np.isnan(errors).all():
+            return X
+        # `sigma0` says where the first generation should lie.
+        guess = self.space.encode_rows(best.row[None])
+        spread = self.context.guess_spread(guess[0])
+        unit = self.space.to_unit(guess) + spread * self.rng.standard_normal(X.shape)
+        near = np.where(self.space.cardinalities > 0, self.space.from_unit(unit.clip(0, 1)), unit)
+        return np.where(self.space.ordered & ~np.isnan(errors), near, X)
 
     def observe(self, results: Results) -> None:
         check_selectable(self.settings.selector, results, self.ranking, len(self.context.history))

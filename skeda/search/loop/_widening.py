@@ -35,9 +35,10 @@ class MeanTrackingLoop(LoopSearch):
         Otherwise the mean stays inside, and an optimum on the boundary is only ever approached.
         """
         best = self.population.X[self.ranking.order(self.population)[0]]
-        on_face = (parents == best) & ((best == 0) | (best == 1)) & self._is_gaussian
+        low, high = self.space.unit_bounds
+        on_face = (parents == best) & ((best == low) | (best == high)) & self._is_gaussian
         on_face &= on_face.mean(axis=0) > CROWDED_FACE
-        outwards = 2 * best - 1
+        outwards = np.where(best == high, 1, -1)
         return parents + on_face * outwards * parents.std(axis=0)
 
 

@@ -1,11 +1,13 @@
 """Asking any scikit-learn regressor what to expect of candidates."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import erfcx, ndtr
+from sklearn.pipeline import Pipeline
 
 from skeda._typing import Array
 from skeda.search._parts import accepted, reseed
@@ -48,14 +50,24 @@ class Forecast:
         self._space = space
         self._X, self._y = X, y
         self._n_measured = len(y)
+        self._incumbent = y.max()
+        self._log_chance: Callable[[Array], Array] = lambda X: np.zeros(len(X))
         self._takes_labels = bool(accepted(surrogate.fit, categorical=None))
         #: For a surrogate that takes no labels, those of each choice that get an indicator.
         self._labels = [np.unique(column) for column in features_of(X, space)[1].T]
         self._fit("continue" if tune else "keep")
 
+    def restrict(self, log_chance: Callable[[Array], Array], incumbent: float) -> None:
+        """Count an improvement only by its chance to be feasible, and only over this target."""
+        self._log_chance = log_chance
+        self._incumbent = incumbent
+
     def believe(self, X: Array) -> None:
         if len(X):
-            self._y = np.concatenate([self._y, self.predict(X)[0]])
+            believed = self.predict(X)[0]
+            is_likely = self._log_chance(X) > np.log(0.5)
+            self._incumbent = believed[is_likely].max(initial=self._incumbent)
+            self._y = np.concatenate([self._y, believed])
             self._X = np.concatenate([self._X, X])
             self._fit("keep")
 
@@ -85,6 +97,9 @@ class Forecast:
     def predict(self, X: Array) -> tuple[Array, Array]:
         """Return the mean and the deviation: the surrogate's own, a forest's spread, or none."""
         surrogate, matrix = self.surrogate, self._matrix(X)[0]
+        while isinstance(surrogate, Pipeline):  # its last step knows how unsure it is
+            matrix = surrogate[:-1].transform(matrix) if len(surrogate) > 1 else matrix
+            surrogate = surrogate[-1]
         keywords = accepted(surrogate.predict, return_std=True, check_input=False)
         if "return_std" in keywords:
             mean, std = surrogate.predict(matrix, **keywords)
@@ -107,7 +122,8 @@ class Forecast:
     def promise(self, X: Array) -> Array:
         """Return the logarithm of each candidate's expected improvement."""
         mean, std = self.predict(X)
-        return log_expected_improvement(mean - self._y.max(), np.maximum(std, SMALLEST_STD))
+        gaps = mean - self._incumbent
+        return log_expected_improvement(gaps, np.maximum(std, SMALLEST_STD)) + self._log_chance(X)
 
     def nearest(self, X: Array, among: Array) -> Array:
         """Return the position of each point's nearest, by the surrogate's length scales if any."""

@@ -17,6 +17,7 @@ from skeda.search._parts import (
     select_results,
 )
 from skeda.search._threads import one_thread
+from skeda.search.screening._chances import Chances
 from skeda.search.screening._forecast import Forecast
 from skeda.search.screening._targets import rank_targets, ranks_of, value_targets
 from skeda.selection import ExponentialRank
@@ -36,8 +37,9 @@ LONGEST_UNTUNED = 30
 #: Ranks turn a smooth optimum into a spike. So from this many results for each variable, values
 #: take every other turn.
 RESULTS_BEFORE_VALUES = 8
-#: With this many different feasible results, the surrogate models only those.
-ENOUGH_FEASIBLE = 5
+#: Of each sample of candidates, this many are repaired: more where that is one quick projection.
+MAX_REPAIRS = 8
+MAX_FLAT_REPAIRS = 40
 #: Of a full training set, these shares are the best results and the latest.
 BEST_SHARE = 1 / 2
 LATEST_SHARE = 1 / 8
@@ -68,18 +70,20 @@ class ScreeningSearch(Search):
         self.model = Neighborhood() if model is None else model
         #: The surrogate as it was last fitted.
         self.surrogate = GaussianProcess() if surrogate is None else surrogate
-        self._n_initial = n_initial
+        self.n_initial = n_initial
         self._n_candidates = n_candidates
         self._max_points = max_points
-        self._training = self.table.results([])
+        self.training = self.table.results([])
         #: Whether the surrogate now sees values. Ranks and values each keep their own tuning.
         self._sees_values = False
         self._resting_surrogate = self.surrogate
+        self._unfitted = self.surrogate
+        self._level_surrogates: dict[int, Any] = {}
         self._tune_at = 0
 
     def observe(self, results: Results) -> None:
         check_selectable(self.selector, results, self.ranking, len(self.context.history))
-        training = Results.join([self._training, results])
+        training = Results.join([self.training, results])
         if len(training) > self._max_points:
             # The best stay, and so do the latest, lest their neighbours be tried again. The
             # others, thinned at random, remember where values are poor.
@@ -87,7 +91,7 @@ class ScreeningSearch(Search):
             priority[-int(LATEST_SHARE * self._max_points) :] += 1
             priority[self.ranking.order(training)[: int(BEST_SHARE * self._max_points)]] += 2
             training = training[np.sort(np.argsort(-priority)[: self._max_points])]
-        self._training = training
+        self.training = training
 
     def propose(self, n: int) -> Array:
         rounds = []
@@ -95,12 +99,19 @@ class ScreeningSearch(Search):
             for start in range(0, n, ROUND):
                 size = min(ROUND, n - start)
                 screened = self._screen(size)
-                rounds += [screened, draw_new(self.table, size - len(screened), self.rng)]
+                rounds += [screened, self._random(size - len(screened))]
         return np.concatenate(rounds)
+
+    def _random(self, n: int) -> Array:
+        X = self.no_points()
+        if n and self.context.region is not self.space.region:  # a matrix says where to draw
+            X = self.context.snap(self.space.sample(n, self.rng))
+            X = X[self.table.claim_new(X)]
+        return np.concatenate([X, draw_new(self.table, n - len(X), self.rng)])
 
     def best_guess(self) -> Array:
         """Return the evaluated point that the surrogate rates highest, not the luckiest."""
-        training = self._training
+        training = self.training
         ranks = ranks_of(self.ranking.scores(training))
         if not np.ptp(ranks):
             return training.X[-1]
@@ -114,21 +125,13 @@ class ScreeningSearch(Search):
 
     def _screen(self, n: int) -> Array:
         """Claim and return at most n new points; none until the results say something."""
-        training = self._training
-        if self.table.n_results < self._n_initial or not len(training):
+        training = self.training
+        if self.table.n_results < self.n_initial or not len(training):
             return self.no_points()
-        ranks = ranks_of(self.ranking.scores(training))
-        if not np.ptp(ranks):
+        if not np.ptp(ranks_of(self.ranking.scores(training))):
             return self.no_points()
-
-        # The best point tends to lie on a constraint, where a model of both sides has a cliff.
-        is_left_out = (self.ranking.violations(training) > 0) & ~training.failed
-        if len(np.unique(ranks[~is_left_out])) < ENOUGH_FEASIBLE:
-            is_left_out[:] = False
-        is_avoided = training.failed | is_left_out
-        forecast = self._forecast(training[~is_left_out], ranks[~is_left_out])
-
-        candidates = self._safe(self._first_generation(training[~is_avoided]), is_avoided, forecast)
+        forecast = self._forecast()
+        candidates = self._safe(self._first_generation(training[~training.failed]), forecast)
         finalists = candidates[np.argsort(-forecast.promise(candidates))[: FINALISTS_PER_POINT * n]]
         children = self._breed(
             finalists[: FINALISTS_PER_POINT * n // 2], self._n_candidates // 2 + 1
@@ -136,41 +139,66 @@ class ScreeningSearch(Search):
         finalists = self.table.new_among(np.concatenate([finalists, children]))
         if not len(finalists):
             return finalists
-        return self._choose(self._safe(finalists, is_avoided, forecast), n, forecast)
+        return self._choose(self._safe(finalists, forecast), n, forecast)
 
-    def _forecast(self, modelled: Results, ranks: Array) -> Forecast:
-        n_results = self.table.n_results
+    def _forecast(self) -> Forecast:
+        """Fit the surrogate to the values, feasible or not, and copies of it to the constraints."""
+        training, n_results = self.training, self.table.n_results
         tune = n_results >= self._tune_at
         if tune:
             self._tune_at = n_results + min(LONGEST_UNTUNED, 1 + int(RETUNING_GROWTH * n_results))
             if n_results >= RESULTS_BEFORE_VALUES * self.space.n_columns:
                 self._sees_values = not self._sees_values
                 self.surrogate, self._resting_surrogate = self._resting_surrogate, self.surrogate
-        y = None
-        if self._sees_values and not self.ranking.violations(modelled).any():
-            y = value_targets(self.ranking.values(modelled))
+        values = self.ranking.values(training)
+        y = value_targets(values) if self._sees_values else None
         if y is None:
-            y = rank_targets(ranks)
-        forecast = Forecast(self.surrogate, self.space, modelled.X, y, tune, self.rng)
+            y = rank_targets(ranks_of(values))
+        forecast = Forecast(self.surrogate, self.space, training.X, y, tune, self.rng)
         self.surrogate = forecast.surrogate
+        if self.ranking.is_constrained:
+            succeeded = training[~training.failed]
+            levels = self.context.unknown_levels(succeeded)
+            chances = Chances(
+                self._unfitted,
+                self._level_surrogates,
+                self.space,
+                succeeded.X,
+                levels,
+                tune,
+                self.rng,
+            )
+            self._level_surrogates = chances.surrogates
+            forecast.restrict(chances.log_chance, y[self.ranking.order(training)[0]])
         forecast.believe(self.table.in_flight()[-MAX_BELIEVED:])
         return forecast
 
     def _first_generation(self, candidates: Results) -> Array:
         weights = select_results(self.selector, candidates, self.ranking, len(self.context.history))
         parents = candidates.X[resample(weights, self._n_candidates, self.rng)]
-        anywhere = self.space.sample(int(RANDOM_SHARE * self._n_candidates), self.rng)
-        return np.concatenate([self._breed(parents, self._n_candidates), self.space.snap(anywhere)])
+        anywhere = self.space.sample_box(int(RANDOM_SHARE * self._n_candidates), self.rng)
+        return np.concatenate([self._breed(parents, self._n_candidates), self._allowed(anywhere)])
 
     def _breed(self, parents: Array, n: int) -> Array:
         model = fitted_copy(self.model, parents, self.space, self.rng)
-        return self.space.snap(sample_model(model, n, self.space, self.rng))
+        return self._allowed(sample_model(model, n, self.space, self.rng))
 
-    def _safe(self, X: Array, is_avoided: Array, forecast: Forecast) -> Array:
-        """Pass over candidates whose nearest result is one to avoid, unless that leaves none."""
-        if not is_avoided.any():
+    def _allowed(self, X: Array) -> Array:
+        """Return the candidates that meet the known constraints, and repairs of a few others."""
+        X = self.space.rounded(X)
+        region = self.context.region
+        if region is None:
             return X
-        is_safe = ~is_avoided[forecast.nearest(X, self._training.X)]
+        is_inside = region.contains(self.space.decode_rows(X))
+        n_repairs = MAX_FLAT_REPAIRS if region.is_flat and not self.space.is_coded else MAX_REPAIRS
+        return np.concatenate([X[is_inside], self.context.snap(X[~is_inside][:n_repairs])])
+
+    def _safe(self, X: Array, forecast: Forecast) -> Array:
+        """Pass over candidates whose nearest result failed, unless that leaves none."""
+        failed = self.training.failed
+        if not failed.any():
+            return X
+        is_safe = ~failed[forecast.nearest(X, self.training.X)]
         return X[is_safe] if is_safe.any() else X
 
     def _choose(self, candidates: Array, n: int, forecast: Forecast) -> Array:

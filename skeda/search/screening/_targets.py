@@ -41,4 +41,4 @@ def value_targets(values: Array) -> Array | None:
 
 
 def _standardised(y: Array) -> Array:
-    return (y - y.mean()) / y.std()
+    return (y - y.mean()) / (y.std() or 1)

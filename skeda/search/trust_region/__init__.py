@@ -1,0 +1,1 @@
+"""A trust region on models of the value and of every constraint."""
