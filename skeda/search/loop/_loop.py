@@ -116,6 +116,7 @@ class LoopSearch(Search):
         # `sigma0` says where the first generation should lie.
         guess = self.space.encode_rows(best.row[None])
         spread = self.context.guess_spread(guess[0])
+        assert spread is not None
         unit = self.space.to_unit(guess) + spread * self.rng.standard_normal(X.shape)
         near = np.where(self.space.cardinalities > 0, self.space.from_unit(unit.clip(0, 1)), unit)
         return np.where(self.space.ordered & ~np.isnan(errors), near, X)
