@@ -38,15 +38,12 @@ class AutoEDA(SearchOptimizer):
         How many points `ask()` gives. `"auto"` is as few as the method needs next, often under
         ten; set it to at least `n_jobs` to keep many workers busy.
     noisy : bool or "auto", default="auto"
-        `"auto"` repeats the best point up to five times to find out. Under noise it trusts no
-        single value, and `best_value_` is the mean of fresh evaluations of `best_x_`.
+        As in `SearchOptimizer`, which also describes `noisy_`, `noise_std_` and `best_value_std_`.
 
     Attributes
     ----------
     method_ : {"screened", "discrete", "gaussian"}
         The method that proposed the latest points.
-    noisy_ : bool
-        Whether it treats the objective as noisy.
 
     Examples
     --------
@@ -64,7 +61,6 @@ class AutoEDA(SearchOptimizer):
         **SearchOptimizer._parameter_constraints,
         "method": [StrOptions({"auto", *SEARCHES})],
         "batch_size": [COUNT, StrOptions({"auto"})],
-        "noisy": ["boolean", StrOptions({"auto"})],
     }
     _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
 
@@ -72,23 +68,14 @@ class AutoEDA(SearchOptimizer):
     def method_(self) -> str:
         return self.search_.method
 
-    @property
-    def noisy_(self) -> bool:
-        return self.ranking_.noise.is_present
-
     def _make_search(self, context: Context) -> AutoSearch:
-        return AutoSearch(context, self.method, self.noisy)
+        return AutoSearch(context, self.method)
 
     def _batch_size(self) -> int:
         natural_size = super()._batch_size()
-        wanted = natural_size if isinstance(self.batch_size, str) else self.batch_size
-        n_useful = (
-            math.inf if self.noisy_ else self.table_.n_untold + self.search_.is_noise_test_due
+        return self._useful_size(
+            natural_size if isinstance(self.batch_size, str) else self.batch_size
         )
-        return int(max(1, min(wanted, n_useful)))
-
-    def _own_stop_reason(self) -> str | None:
-        return "exhausted" if self.search_.is_exhausted else None
 
     def _default_limits(self) -> dict[str, int]:
         space = self.space_

@@ -298,7 +298,11 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
         # Pickling reads the state after this returns, when another thread may be changing it.
         with self._lock:
             state = super().__getstate__()
-            changing = {name: state[name] for name in ("_run", "_rng", "search_") if name in state}
+            changing = {
+                name: state[name]
+                for name in ("_run", "_rng", "search_", "_repeats")
+                if name in state
+            }
             return state | copy.deepcopy(changing, {id(self.space_): self.space_})
 
     def __sklearn_tags__(self) -> Any:

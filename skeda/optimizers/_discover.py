@@ -12,13 +12,19 @@ from skeda._typing import Array, Objective, Seed
 from skeda.evaluation._calls import Caller
 from skeda.evaluation._evaluator import Evaluator
 from skeda.optimizers._run import Hooks, Run
-from skeda.search import Context
+from skeda.search import Context, Search
 from skeda.search.discrete._discovery import DiscoverySearch
+from skeda.search.discrete._noisy_discovery import DiscoveryByRegression, NoiseLook
+from skeda.search.discrete._regression import can_regress
+from skeda.search.discrete._search import is_noise_strong
 from skeda.space import Space, UnsupportedSpaceError
 
 #: The default budget, for each bit or further letter and at the least.
 EVALS_PER_CHANGE = 200
 FEWEST_EVALS = 2000
+#: A search can afford to miss an interaction that a discovery cannot, so noise counts this much
+#: more.
+CAUTION = 8
 
 
 @dataclass
@@ -35,11 +41,13 @@ class Discovery:
     names : list of tuple of str
         The terms by name.
     holds : bool
-        Whether the model was exact, up to rounding, at all `n_checked` points of its last test.
-        An interaction that shows at few points can still have been missed.
+        Whether the model was exact, up to rounding and noise, at all `n_checked` points of its last
+        test. An interaction that shows at few points can still have been missed.
     max_error : float
         Its largest error there; NaN if it was never tested.
     n_checked, n_evals : int
+    noise_std : float
+        How much repeats of one point differed; 0 without noise.
 
     Examples
     --------
@@ -57,6 +65,7 @@ class Discovery:
     n_checked: int
     n_evals: int
     space: Any = field(repr=False)
+    noise_std: float = 0.0
 
     def __post_init__(self) -> None:
         self.encoding = Space(self.space)
@@ -81,11 +90,15 @@ def discover(
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Discovery:
-    """Find which variables of a noise-free objective interact, and its additive model.
+    """Find which variables of an objective interact, and its additive model.
 
     It stops once the model holds on fresh points: random ones, and the model's own peaks. Each
     interaction costs a number of evaluations that grows with the logarithm of the space's width.
     Interactions of more than ten variables are out of its reach.
+
+    It repeats a point to look for noise, and allows for what it finds. Under strong noise on up to
+    400 bits it regresses on random points, which takes thousands of evaluations. On other
+    spaces, such noise leaves `holds` false.
 
     Parameters
     ----------
@@ -120,26 +133,33 @@ def discover(
     budget = max(FEWEST_EVALS, EVALS_PER_CHANGE * n_changes) if max_evals is None else max_evals
     check_scalar(budget, "max_evals", Integral, min_val=1)
     context = Context(codec, random_state=as_generator(random_state))
-    search = DiscoverySearch(context, budget)
-    _drive(search, Run(context), Evaluator(Caller(objective, codec, batched=batched), n_jobs))
-    if search.learner is None:
+    run, evaluator = Run(context), Evaluator(Caller(objective, codec, batched=batched), n_jobs)
+    _drive(NoiseLook(context, budget), run, evaluator)
+    is_blurred = is_noise_strong(context, CAUTION)
+    needs_regression = is_blurred and can_regress(context)
+    search = (DiscoveryByRegression if needs_regression else DiscoverySearch)(context, budget)
+    _drive(search, run, evaluator)
+    if search.model is None:
         raise ValueError(
             f"The best of {context.table.n_results} evaluations was not a finite number."
         )
-    terms, tables = search.learner.model.terms_and_tables()
+    terms, tables = search.model.terms_and_tables()
     return Discovery(
         terms,
         tables,
         names=[tuple(codec.names[i] for i in term) for term in terms],
-        holds=search.holds,
+        holds=search.holds and (needs_regression or not is_blurred),
         max_error=float(search.errors.max()) if len(search.errors) else np.nan,
         n_checked=len(search.errors),
         n_evals=context.table.n_results,
         space=given,
+        noise_std=search.ranking.noise.std_at(search.model.intercept_)
+        if context.ranking.noise.is_present
+        else 0.0,
     )
 
 
-def _drive(search: DiscoverySearch, run: Run, evaluator: Evaluator) -> None:
+def _drive(search: Search, run: Run, evaluator: Evaluator) -> None:
     def learn(X: Array, values: Array) -> None:
         assert run.latest is not None
         search.observe(run.latest)

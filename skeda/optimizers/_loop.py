@@ -49,6 +49,9 @@ class EDA(SearchOptimizer):
         By default `Marginals()`. It is cloned once, and `partial_fit` is used if it has one.
     replacement : object with `n_offspring` and `survivors`, optional
         By default `Generational()`.
+    noisy : bool or "auto", default=False
+        As in `SearchOptimizer`. Under noise a member lives for at most three generations, and a
+        model's `smoothing="auto"` is 0.
     convergence : float or None, default=0.95
         Stop when at every position this share of the population has one value.
 

@@ -72,7 +72,7 @@ class Run:
         if X.dtype.kind == "f" and np.isnan(X).any():
             raise RuntimeError("The optimizer proposed NaN, which is in no space.")
         self.table.drop_used_notes()
-        rows = space.decode_rows(X)
+        rows = self.table.exact_rows(X)
         return self._add_pending(
             rows if space.region is None else space.repair_rows(rows, space.region), kind
         )
@@ -177,7 +177,9 @@ class Run:
             numbers, outcomes = self.table.outcomes()
             best = numbers[self.ranking.order(outcomes)[: int(BEST_SHARE * self.table.capacity)]]
             reported = [] if self.ranking.best is None else [self.ranking.best.number]
-            self.table.forget(but=np.array([*best, *reported], dtype=np.int64))
+            self.table.forget(
+                but=np.array([*best, *reported, *self.ranking.race.numbers()], dtype=np.int64)
+            )
 
     def save(self) -> Any:
         return vars(self).copy(), self.context.save(), self.journal and self.journal.save()

@@ -41,6 +41,8 @@ class ScreenedEDA(SearchOptimizer):
     surrogate : regressor, optional
         By default `GaussianProcess()`. Its uncertainty comes from `predict(return_std=True)`, or
         from the members of a forest. Without either, the best prediction wins.
+    noisy : bool or "auto", default=False
+        As in `SearchOptimizer`. The surrogate allows for noise either way.
     batch_size : int, default=1
         How many points `ask()` gives, and so how many `n_jobs` can evaluate at once.
     n_initial : int, default=8
@@ -109,7 +111,7 @@ class ScreenedEDA(SearchOptimizer):
         return RefinedScreening(context, screening)
 
     def _batch_size(self) -> int:
-        return int(max(1, min(self.batch_size, self.table_.n_untold)))
+        return self._useful_size(self.batch_size)
 
     def _default_limits(self) -> dict[str, int]:
         return {"max_evals": DEFAULT_EVALS}

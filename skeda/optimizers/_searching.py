@@ -2,29 +2,43 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import clone
 
-from skeda._sklearn import HasMethods
+from skeda._sklearn import Constraints, HasMethods, StrOptions
 from skeda._typing import Array
 from skeda.optimizers._base import BaseOptimizer
 from skeda.results._unseen import filled_up
 from skeda.search import Context, Search
+from skeda.search._repeating import Repeats
 
 SELECTOR_CONSTRAINT = [HasMethods(["weights"]), None]
 MODEL_CONSTRAINT = [HasMethods(["fit", "sample"]), HasMethods(["partial_fit", "sample"]), None]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class SearchOptimizer(BaseOptimizer):
     """An optimizer that runs a `skeda.search.Search`. A subclass writes only `_make_search`.
 
     Random points fill a batch for which the search has too few. The run ends when the search has
     finished, or when every point of the space has a result.
 
+    Parameters
+    ----------
+    noisy : bool or "auto", default=False
+        Whether one point can give different values. `"auto"` repeats the best point a few times to
+        find out. Under noise some points are repeated, and `best_x_` is the one that all the
+        evidence favours. The other parameters are those of `BaseOptimizer`.
+
     Attributes
     ----------
+    noisy_ : bool
+        Whether it treats the objective as noisy.
+    noise_std_ : float
+        The standard deviation of one evaluation near the best point; 0 without noise.
+    best_value_std_ : float
+        The standard error of `best_value_`; 0 without noise.
     search_ : skeda.search.Search
 
     Examples
@@ -38,6 +52,27 @@ class SearchOptimizer(BaseOptimizer):
     20.0
     """
 
+    noisy: bool | str = False
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **BaseOptimizer._parameter_constraints,
+        "noisy": ["boolean", StrOptions({"auto"})],
+    }
+
+    @property
+    def noisy_(self) -> bool:
+        return self.ranking_.noise.is_present
+
+    @property
+    def noise_std_(self) -> float:
+        best = self.ranking_.best
+        return self.ranking_.noise.std_at(best.merit.value) if best and self.noisy_ else 0.0
+
+    @property
+    def best_value_std_(self) -> float:
+        best = self.ranking_.best
+        return 0.0 if best is None else best.error
+
     @abstractmethod
     def _make_search(self, context: Context) -> Search:
         """Return the search, or raise `UnsupportedSpaceError`."""
@@ -50,23 +85,37 @@ class SearchOptimizer(BaseOptimizer):
         return getattr(self, f"_default_{name}")() if part is None else clone(part, safe=False)
 
     def _start(self) -> None:
+        self._repeats = Repeats(self._run.context, self.noisy)
         self.search_: Any = self._make_search(self._run.context)
+        self._repeats.search_repeats_points = self.search_.closes_generations
 
     def _batch_size(self) -> int:
-        return max(1, self.search_.batch_size())
+        return self._repeats.batch_size(max(1, self.search_.batch_size()))
+
+    def _useful_size(self, wanted: int) -> int:
+        """Cut a batch to the points of the space that are left to evaluate."""
+        n_useful = self.table_.n_untold + self._repeats.n_due(1)
+        return wanted if self.noisy_ else int(max(1, min(wanted, n_useful)))
 
     def _propose(self, n: int) -> Array:
-        return filled_up(self.search_.checked_proposal(n), n, self.table_, self._rng)
+        return filled_up(self._repeats.propose(n, self.search_), n, self.table_, self._rng)
 
     def _learn(self, X: Array, values: Array) -> None:
-        self.search_.observe(self._run.latest)
+        assert self._run.latest is not None
+        results = (
+            self._repeats.without_repeats(self._run.latest, self.search_)
+            if self.noisy
+            else self._run.latest
+        )
+        if len(results):
+            self.search_.observe(results)
         if not self.search_.closes_generations:
             self._close_generations_by_count(values)
 
     def _own_stop_reason(self) -> str | None:
-        if self.table_.n_untold <= 0:
+        if self._repeats.is_exhausted:
             return "exhausted"
         return "converged" if self.search_.is_finished else None
 
     def _stateful_parts(self) -> list[Any]:
-        return [*super()._stateful_parts(), self.search_]
+        return [*super()._stateful_parts(), self.search_, self._repeats]

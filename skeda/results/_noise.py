@@ -1,86 +1,129 @@
-"""Noticing noise in the table's repeats, and choosing the point to report under it."""
+"""How much the repeats of a point differ, and how that varies with the value."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from skeda._typing import Array
-from skeda.results._results import Outcomes, Results
-from skeda.results._table import Table
 
-#: The note on a point that a search repeats on purpose, because it holds it to be the best.
-BEST_GUESS = "best guess"
-#: Differences below this share of the early values' spread are too small to mislead a search.
-NEGLIGIBLE = 2e-6
-ROUNDING = 2e-12
+#: Differences below this share of a value, or of a constraint's scale, are rounding. So are those
+#: below the next share of the early values' spread: what is left when large terms cancel.
+ROUNDING = 1e-12
+CANCELLATION = 1e-15
 N_EARLY_VALUES = 32
-#: The weight of the latest estimate in the running variance.
-VARIANCE_RATE = 0.3
+#: The estimate rests on so many of the points that were repeated last.
+MAX_TALLIES = 48
+#: While all repeats have agreed, a few are enough to remember.
+MAX_AGREEING_TALLIES = 4
+#: At a value, the points nearest to it are pooled until they have these degrees of freedom.
+ENOUGH_FREEDOM = 20
+#: Pooling stops early at a point whose variance is this many times larger, since the noise has
+#: plainly changed there. One difference alone must be smaller by the square of that.
+CHANGED = 100
+#: That point's value must also be this many of its deviations away, or the difference is chance.
+ELSEWHERE = 2
+#: Beyond this, a variance would overflow.
+HUGE = 1e150
 
 
-class Verdict(NamedTuple):
-    """A point that was repeated, with the mean of its fresh values."""
+class Tally(NamedTuple):
+    """All successful results of one point. Arrays have the value, then each constraint's level."""
 
     key: bytes
+    #: The number of its latest result.
     number: int
-    n_values: int
-    mean: float
+    n: int
+    means: Array
+    #: The sums of squared deviations from the means.
+    squares: Array
+    #: The mean value without the first, which may be why the point was noticed, and so lucky.
+    later_mean: float
+
+    @classmethod
+    def of(cls, key: bytes, number: int, outputs: Array) -> "Tally":
+        outputs = outputs.clip(-HUGE, HUGE) if len(outputs) > 1 else outputs
+        shifted = (
+            np.nan_to_num(outputs - outputs[0]) if len(outputs) > 1 else np.zeros_like(outputs)
+        )
+        squares = ((shifted - shifted.mean(axis=0)) ** 2).sum(axis=0)
+        later_mean = float(outputs[1:, 0].mean()) if len(outputs) > 1 else math.nan
+        return cls(
+            key, number, len(outputs), outputs[0] + shifted.mean(axis=0), squares, later_mean
+        )
 
 
 class Noise:
-    """Follows the points that a search has repeated as its best guess."""
+    """The spread of repeated evaluations. All of it is 0 until two repeats have differed."""
 
     def __init__(self) -> None:
+        #: Whether repeats are looked for at all; whether two have differed; and whether they have
+        #: or the user says that they will.
+        self.is_watched = False
+        self.is_measured = False
         self.is_present = False
         self._early = np.zeros(0)
-        self._variance = 0.0
-        self._verdict: Verdict | None = None
+        self._tallies: dict[bytes, Tally] = {}
 
     @property
-    def has_verdict(self) -> bool:
-        return self._verdict is not None
+    def early_spread(self) -> float:
+        """How far the best of the first values lies above their median."""
+        return float(self._early.max() - np.median(self._early)) if len(self._early) else 0.0
 
-    def review(
-        self, results: Results, table: Table, values_of: Callable[[Outcomes], Array]
-    ) -> Verdict | None:
-        """Return the point to report, if the repeats among these results have changed it."""
+    @property
+    def has_two_outcomes(self) -> bool:
+        """Whether the first values look like wins and losses, which often agree by chance."""
+        looks_so = len(np.unique(self._early)) == 2 or np.isin(self._early, (-1, 0, 1)).all()
+        return len(self._early) > 2 and bool(looks_so)
+
+    def note_values(self, values: Array) -> None:
         if len(self._early) < N_EARLY_VALUES:
-            values = values_of(results)
-            self._early = np.concatenate([self._early, values[np.isfinite(values)]])[
+            self._early = np.concatenate([self._early, values[np.abs(values) < HUGE]])[
                 :N_EARLY_VALUES
             ]
-        earlier = self._verdict
-        is_guess = results.notes == BEST_GUESS
-        if not is_guess.any():
-            return None
-        for key in dict.fromkeys(table.keys(results.X[is_guess])):
-            repeats = table.repeats(key)
-            values = values_of(repeats)
-            values = values[np.isfinite(values)]
-            if len(values) > 1:
-                self.is_present = self.is_present or self._differ(values)
-                if self.is_present:
-                    self._challenge(key, int(repeats.numbers[-1]), values)
-        return None if self._verdict is earlier else self._verdict
 
-    def _differ(self, values: Array) -> bool:
-        # Halved, so that the difference of the largest floats is finite.
-        early, halves = self._early / 2, values / 2
-        tolerance = ROUNDING * abs(halves[0]) + NEGLIGIBLE / 2 * (early.max() - np.median(early))
-        return bool(np.ptp(halves) > tolerance)
+    def add(self, tally: Tally) -> None:
+        others = [
+            (key, old)
+            for key, old in self._tallies.items()
+            if key != tally.key and old.means.shape == tally.means.shape
+        ]
+        n_kept = MAX_TALLIES if self.is_measured else MAX_AGREEING_TALLIES
+        self._tallies = dict([*others[1 - n_kept :], (tally.key, tally)])
+        deviations = np.sqrt(tally.squares / (tally.n - 1))
+        negligible = np.full(len(deviations), ROUNDING)  # levels come over their own scale
+        negligible[0] = CANCELLATION * self.early_spread
+        if (deviations > negligible + ROUNDING * np.abs(tally.means)).any():
+            self.is_measured = self.is_present = True
 
-    def _challenge(self, key: bytes, number: int, values: Array) -> None:
-        """Let a repeated point replace the reported one, unless it is clearly worse."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            latest = float(values.var(ddof=1))
-        self._variance += (latest - self._variance) * (VARIANCE_RATE if self._variance else 1)
-        fresh = values[1:]  # the first may be why the point was chosen, and so lucky
-        challenger = Verdict(key, number, len(fresh), float((fresh / len(fresh)).sum()))
-        holder = self._verdict
-        if holder is not None and holder.key != key:
-            error = math.sqrt(self._variance * (1 / challenger.n_values + 1 / holder.n_values))
-            if challenger.mean < holder.mean - 2 * error:
-                return
-        self._verdict = challenger
+    def std_at(self, value: float) -> float:
+        """Return the standard deviation of one evaluation whose value is about this."""
+        return self._estimate(value)[0]
+
+    def cautious_std_at(self, value: float) -> float:
+        """Return it widened by Student's t, so that two of it cover 95% even after few repeats."""
+        std, freedom = self._estimate(value)
+        return std * float(stdtrit(freedom, 0.975)) / 2 if std else 0.0
+
+    def _estimate(self, value: float) -> tuple[float, int]:
+        squares, freedom = 0.0, 0
+        for tally in sorted(self._tallies.values(), key=lambda tally: abs(tally.means[0] - value)):
+            if squares:
+                variance = tally.squares[0] / (tally.n - 1)
+                is_larger = variance > squares / freedom * CHANGED ** (2 if freedom == 1 else 1)
+                is_elsewhere = abs(tally.means[0] - value) > ELSEWHERE * math.sqrt(variance)
+                if freedom >= ENOUGH_FREEDOM or (is_larger and is_elsewhere):
+                    break
+            squares += float(tally.squares[0])
+            freedom += tally.n - 1
+        return math.sqrt(squares / freedom) if freedom else 0.0, freedom
+
+    def level_stds(self, n_levels: int) -> Array:
+        """Return the standard deviation of each constraint's scaled level."""
+        tallies = [tally for tally in self._tallies.values() if len(tally.means) == 1 + n_levels]
+        if not tallies or not self.is_present:
+            return np.zeros(n_levels)
+        freedom = sum(tally.n - 1 for tally in tallies)
+        stds = np.sqrt(sum(tally.squares[1:] for tally in tallies) / freedom)
+        return np.where(stds > ROUNDING, stds * stdtrit(freedom, 0.975) / 2, 0)

@@ -7,7 +7,8 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results._feasibility import Feasibility
-from skeda.results._noise import Noise
+from skeda.results._noise import Noise, Tally
+from skeda.results._race import BEST_GUESS, Race
 from skeda.results._results import LEVELS, Outcomes, Results, widened
 from skeda.results._table import Table
 
@@ -16,6 +17,12 @@ from skeda.results._table import Table
 INFEASIBLE_GAP = 100
 #: Leaves room below for the worst violations.
 LARGEST_GAP = 1e-4 * float(np.finfo(float).max)
+#: Under noise, this many of each batch's best results enter the race; at its start, the next
+#: number.
+N_ENTRANTS = 3
+N_FIRST_ENTRANTS = 16
+#: Searches aim this many deviations inside a noisy inequality, so that repeats can confirm it.
+NOISE_MARGIN = 1.0
 
 
 class Merit(NamedTuple):
@@ -48,6 +55,8 @@ class Best(NamedTuple):
     number: int
     row: Array
     merit: Merit
+    #: The standard error of its value.
+    error: float = 0.0
 
 
 class Ranking:
@@ -78,6 +87,7 @@ class Ranking:
         self.is_constrained = False
         self.feasibility = Feasibility(table.space.n_columns)
         self.noise = Noise()
+        self.race = Race(self.noise)
         self._lowest = math.inf
         self._highest = -math.inf
         #: The highest score that an infeasible point can have, and how far that is from the values.
@@ -113,6 +123,10 @@ class Ranking:
         )
         levels = self.feasibility.scaled(levels)
         return levels[:, : counts[0]], levels[:, counts[0] :]
+
+    def margins(self, n_inequalities: int, n_levels: int) -> Array:
+        """Return how far inside each scaled inequality a search should aim, given its noise."""
+        return NOISE_MARGIN * self.noise.level_stds(n_levels)[:n_inequalities]
 
     def feasible_values(self, results: Outcomes) -> Array:
         """Return larger-is-better values, with NaN for failed and infeasible points."""
@@ -164,7 +178,7 @@ class Ranking:
     def offer(self, numbers: Array, outcomes: Outcomes) -> bool:
         """Consider new results for the best, in any order; tell whether it has improved."""
         self.is_constrained = self.is_constrained or not np.isnan(outcomes.violations).all()
-        if self.noise.has_verdict or not len(outcomes):
+        if self.race.has_begun or not len(outcomes):
             return False
         if self.is_constrained:
             keys = numbers, -self.values(outcomes), self.violations(outcomes), outcomes.failed
@@ -188,18 +202,58 @@ class Ranking:
         """Learn from a whole batch, before the search does; tell whether the best has improved."""
         values = self.values(results)
         self._keep_floor_below(values[np.isfinite(values)])
-        if self.feasibility.learn_scales(results) and not self.noise.has_verdict:
+        if self.feasibility.learn_scales(results) and not self.race.has_begun:
             self.best = None
             self.offer(*self._table.outcomes())
-        verdict = self.noise.review(results, self._table, self.feasible_values)
+        return self.noise.is_watched and self._review_repeats(results)
+
+    def _review_repeats(self, results: Results) -> bool:
+        """Learn the noise from repeats. Under noise, report the point that the race favours."""
+        keys = self._table.keys_by_number(results.numbers)
+        is_first = results.numbers == np.array([self._table.first_result(key) for key in keys])
+        self.noise.note_values(self.values(results)[is_first])
+        repeated = [keys[row] for row in np.flatnonzero(~is_first)]
+        tallies = self._tallies(repeated)
+        for tally in tallies:
+            if tally.n > 1:
+                self.noise.add(tally)
+        if not self.noise.is_measured:
+            return False
+
+        if self.race.has_begun:
+            entrants = [keys[row] for row in self.order(results)[:N_ENTRANTS]]
+        else:
+            numbers, outcomes = self._table.outcomes()
+            entrants = self._table.keys_by_number(numbers[self.order(outcomes)[:N_FIRST_ENTRANTS]])
+        guesses = [keys[row] for row in np.flatnonzero(results.notes == BEST_GUESS)]
+        tallies += self._tallies([key for key in entrants + guesses if key not in repeated])
+        verdict = self.race.enter(
+            tallies, guesses[-1] if guesses else None, self.levels(results[:0])[0].shape[1]
+        )
         if verdict is None:
             return False
         earlier = self.best
         row = self._table.rows([verdict.number])[0]
-        self.best = Best(verdict.number, row, Merit(0.0, verdict.mean))
+        self.best = Best(
+            verdict.number, row, Merit(0 - verdict.violation, verdict.value), verdict.error
+        )
         return earlier is None or bool(
             (row != earlier.row).any() and self.best.merit > earlier.merit
         )
+
+    def _tallies(self, keys: list[bytes]) -> list[Tally]:
+        tallies = []
+        for key in dict.fromkeys(keys):
+            repeats = self._table.repeats(key)
+            outputs = self.values(repeats)[:, None]
+            if self.is_constrained:
+                outputs = np.hstack([outputs, *self.levels(repeats)])
+            succeeded = ~repeats.failed
+            if succeeded.any():
+                tallies.append(
+                    Tally.of(key, int(repeats.numbers[succeeded][-1]), outputs[succeeded])
+                )
+        return tallies
 
     def _keep_floor_below(self, values: Array) -> None:
         """Lower the floor only when it must, since some searches remember scores."""
@@ -213,7 +267,9 @@ class Ranking:
             self._floor = max(self._lowest, -LARGEST_GAP) - self._gap
 
     def save(self) -> Any:
-        return [(part, vars(part).copy()) for part in (self, self.feasibility, self.noise)]
+        return [
+            (part, vars(part).copy()) for part in (self, self.feasibility, self.noise, self.race)
+        ]
 
     def restore(self, saved: Any) -> None:
         for part, attributes in saved:

@@ -67,6 +67,8 @@ class Table:
         self._pending: Index | None = None
         #: The points that searches have chosen in the present ask, each with its note.
         self._claims: dict[bytes, tuple[Array, Any]] = {}
+        self._leading_notes: list[Any] = []
+        self._exact: dict[bytes, Array] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_told": None, "_pending": None}
@@ -79,6 +81,9 @@ class Table:
         return keys_of(
             X if is_exact and not self.space.has_alternatives else self.space.decode_rows(X)
         )
+
+    def keys_by_number(self, numbers: Array) -> list[bytes]:
+        return keys_of(self.rows(numbers))
 
     def results(self, numbers: Array | Sequence[int] | None = None) -> Results:
         """Return the results with these numbers, or all that are held, in the order of asking."""
@@ -136,6 +141,25 @@ class Table:
     def claim(self, key: bytes, x: Array, note: Any = None) -> None:
         """Say that a point is about to be proposed. Its result will come back with the note."""
         self._claims[key] = x, note
+
+    def claim_leading(self, note: Any) -> None:
+        """Put a note on the next of the proposal's first rows, but not on later copies of it."""
+        self._leading_notes = [*self._leading_notes, note]
+
+    def claim_again(self, number: int, note: Any) -> Array:
+        """Claim a point that has a result as the next leading row, and return it encoded."""
+        row = self.rows([number])
+        X = self.space.encode_rows(row)
+        self._exact = self._exact | {self.keys(X)[0]: row[0]}
+        self.claim_leading(note)
+        return X[0]
+
+    def exact_rows(self, X: Array) -> Array:
+        """Return a proposal's rows. Encoding rounds, and a repeat must be the very same point."""
+        rows = self.space.decode_rows(X)
+        for place, key in enumerate(keys_of(rows) if self._exact else ()):
+            rows[place] = self._exact.get(key, rows[place])
+        return rows
 
     def claim_new(self, X: Array, notes: Sequence[Any] | None = None) -> Array:
         """Claim those of the points that are new, and return the mask of them."""
@@ -235,7 +259,9 @@ class Table:
         needs_keys = self._claims or self._pending is not None
         keys = keys_of(rows) if needs_keys else []
         notes = [self._claims.get(key, (None, None))[1] for key in keys] if self._claims else None
-        self._claims = {}
+        if self._leading_notes:
+            notes = self._leading_notes + (notes or [None] * len(rows))[len(self._leading_notes) :]
+        self._claims, self._leading_notes, self._exact = {}, [], {}
         numbers = self._storage.append(rows, self.n_results, notes)
         if self._pending is not None:
             self._pending.add(keys, numbers)

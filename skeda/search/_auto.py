@@ -4,13 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from skeda._typing import Array
 from skeda.results import Results
-from skeda.results._noise import BEST_GUESS
 from skeda.search._base import Context, Search
-from skeda.search._noisy import AveragingSearch, RepeatingSearch
+from skeda.search._repeating import Repeats
 from skeda.search.discrete._search import DiscreteSearch
 from skeda.search.gaussian._restarts import RestartSearch
 from skeda.search.screening._refining import RefinedScreening
@@ -31,12 +28,6 @@ SCREENING_VARIABLES = 25
 FRUGAL_START = 100
 #: The discrete searches ignore the order of values, which matters once there are more than these.
 MOST_UNORDERED_VALUES = 8
-#: To test for noise, the best point is repeated after these many results; noise may not be
-#: everywhere. A space that is used up sooner still gets the first two tests.
-NOISE_TEST_TIMES = (6, 20, 60, 200, 600)
-FEWEST_NOISE_TESTS = 2
-#: A Gaussian process copes with noise, but needs a space of more points than these to choose from.
-FEWEST_POINTS_TO_SCREEN_NOISE = 1000
 
 
 def choose_method(space: Space, budget: float, n_results: float) -> str:
@@ -70,7 +61,7 @@ class AutoSearch(Search):
     'gaussian'
     """
 
-    def __init__(self, context: Context, method: str = "auto", noisy: bool | str = "auto") -> None:
+    def __init__(self, context: Context, method: str = "auto") -> None:
         super().__init__(context)
         if method == "discrete" and (not self.space.is_coded or self.space.has_alternatives):
             raise UnsupportedSpaceError(
@@ -78,12 +69,7 @@ class AutoSearch(Search):
             )
         self._fixed_method = None if method == "auto" else method
         self.method = self._planned_method()
-        self._tests_for_noise = isinstance(noisy, str)
-        if not self._tests_for_noise and noisy:
-            self.ranking.noise.is_present = True
-        self._n_noise_tests = 0
         self._inner: Search | None = None
-        self._inner_expects_noise = False
         self._n_read = 0
         self._n_uses = 0
 
@@ -97,40 +83,14 @@ class AutoSearch(Search):
         )
         return "gaussian" if uses_order else method
 
-    @property
-    def is_exhausted(self) -> bool:
-        return (
-            self.table.n_untold <= 0
-            and not self.ranking.noise.is_present
-            and not self.is_noise_test_due
-        )
-
-    @property
-    def is_noise_test_due(self) -> bool:
-        best = self.ranking.best
-        if (
-            not self._tests_for_noise
-            or self.ranking.noise.is_present
-            or self._n_noise_tests == len(NOISE_TEST_TIMES)
-        ):
-            return False
-        if best is None or math.isnan(best.merit.plain_value):
-            return False
-        is_last_chance = self.table.n_untold <= 0 and self._n_noise_tests < FEWEST_NOISE_TESTS
-        return is_last_chance or self.table.n_results >= NOISE_TEST_TIMES[self._n_noise_tests]
-
     def batch_size(self) -> int:
-        inner = self._current()
-        return 1 if self.is_noise_test_due else inner.batch_size()
+        return self._current().batch_size()
 
     def propose(self, n: int) -> Array:
-        inner = self._current()
-        if not self.is_noise_test_due:
-            return inner.propose(n)
-        self._n_noise_tests += 1
-        best = self._best_point()[None]
-        self.table.claim(self.table.keys(best)[0], best[0], BEST_GUESS)
-        return best if n == 1 else np.concatenate([best, inner.propose(n - 1)])
+        return self._current().propose(n)
+
+    def best_guess(self) -> Array | None:
+        return self._current().best_guess()
 
     def observe(self, results: Results) -> None:
         """Leave the results in the table, until points are next wanted."""
@@ -138,45 +98,23 @@ class AutoSearch(Search):
     def _current(self) -> Search:
         """Return the search that suits the run as it is now, having read all results."""
         self._n_uses += 1
-        method, is_noisy = self._planned_method(), self.ranking.noise.is_present
+        method = self._planned_method()
         n_unread = self.table.n_results - self._n_read
-        is_outdated = method != self.method or is_noisy != self._inner_expects_noise
-        if self._inner is None or is_outdated or n_unread > self.table.capacity:
-            self._inner = self._start(method, is_noisy)
+        if self._inner is None or method != self.method or n_unread > self.table.capacity:
+            self._inner = SEARCHES[method](self.context)
             self.method = method
-            self._inner_expects_noise = is_noisy
+            # The notes are those of searches that have gone, so all results count as the user's
+            # own.
+            unread = self.table.results()
+            unread = unread.with_notes([None] * len(unread))
         elif n_unread:
-            self._hand_over(self.table.since(self._n_read), self._inner, is_noisy)
-        self._n_read = self.table.n_results
-        return self._inner
-
-    def _start(self, method: str, is_noisy: bool) -> Search:
-        search: Search
-        if not is_noisy:
-            search = SEARCHES[method](self.context)
-        elif (
-            method == "screened"
-            and self.table.n_results
-            and self.space.n_points > FEWEST_POINTS_TO_SCREEN_NOISE
-        ):
-            search = RepeatingSearch(self.context, ScreeningSearch(self.context))
+            unread = Repeats.without_repeats(self.table.since(self._n_read), self._inner)
         else:
-            return RepeatingSearch(self.context, AveragingSearch(self.context, self._best_point()))
-        earlier = self.table.results()
-        # The notes are those of searches that have gone, so all results count as the user's own.
-        self._hand_over(earlier.with_notes([None] * len(earlier)), search, is_noisy)
-        return search
-
-    def _hand_over(self, results: Results, search: Search, is_noisy: bool) -> None:
-        if not is_noisy and (is_test := results.notes == BEST_GUESS).any():
-            results = results[~is_test]
-        if len(results):
-            search.observe(results)
-
-    def _best_point(self) -> Array:
-        if self.ranking.best is None:
-            return self.space.sample(1, self.rng)[0]
-        return self.space.encode_rows(self.ranking.best.row[None])[0]
+            return self._inner
+        self._n_read = self.table.n_results
+        if len(unread):
+            self._inner.observe(unread)
+        return self._inner
 
     def restore(self, saved: Any) -> None:
         """An error in the middle of the inner search's step has spoilt it: start it anew."""

@@ -102,6 +102,11 @@ class Context:
     def unknown_levels(self, results: Results) -> tuple[Array, Array]:
         """Return the scaled inequalities and equalities, but for those that the region keeps."""
         inequalities, equalities = self.ranking.levels(results)
+        if self.ranking.noise.is_present:
+            n_inequalities = inequalities.shape[1]
+            inequalities = inequalities + self.ranking.margins(
+                n_inequalities, n_inequalities + equalities.shape[1]
+            )
         if (
             self._linear_region is None
             or self._linear_region.anchor() is None
@@ -208,6 +213,8 @@ class Search(ABC):
     is_finished = False
     #: Whether it adds to the history itself. Otherwise the optimizer does, by count.
     closes_generations = False
+    #: Whether it should observe the points that are repeated under noise.
+    learns_from_repeats = False
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -228,6 +235,13 @@ class Search(ABC):
     @abstractmethod
     def observe(self, results: Results) -> None:
         """Learn from new results, whoever proposed them. They are in the table already."""
+
+    def best_guess(self) -> Array | None:
+        """Under noise, return the encoded point that it holds to be the best, if it has a view.
+
+        That point is evaluated several times, and reported unless another is clearly better.
+        """
+        return None
 
     def checked_proposal(self, n: int) -> Array:
         """Return `propose(n)`, or say what is wrong with it. Searches call each other so."""

@@ -26,6 +26,10 @@ MAX_ORDER = 10
 #: The most table cells for which exact maximisation is quick.
 MAX_EXACT_CELLS = 2**21
 NO_CHANGE = -1
+#: A difference of more than this many deviations of its noise is real.
+NOISE_DEVIATIONS = 4
+#: A prediction adds up the errors of the interactions among about this many variables.
+USUAL_ORDER = 6
 
 Monomial = tuple[int, ...]
 
@@ -49,8 +53,10 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
     intercept_ : float
         The value at the base.
     cardinalities_ : ndarray of shape (n_features,)
-    tolerance_ : float
-        Differences this small are taken for rounding.
+    tolerance_, relative_tolerance_ : float
+        Differences this small, outright or as a share of the terms summed, are taken for rounding.
+    noise_std_ : float
+        Set it to the noise of one measurement, and `misses` and `measure` allow for that too.
 
     Examples
     --------
@@ -81,8 +87,7 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
         solution = np.linalg.lstsq(design, targets)[0]
         self.intercept_ = float(solution[0])
         for monomial, coefficient in zip(monomials, solution[1:], strict=True):
-            row = self._add_row(monomial)
-            self._coefficients[row] = coefficient
+            self.set_coefficient(monomial, coefficient)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -126,6 +131,8 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
         self.cardinalities_ = cardinalities
         self.n_features_in_ = len(base)
         self.tolerance_ = 0.0
+        self.relative_tolerance_ = 0.0
+        self.noise_std_ = 0.0
         self._starts = np.cumsum(cardinalities) - cardinalities
         #: The variable and the value of each change, and the numbers that are changes.
         self.variable_of: Array = np.repeat(np.arange(len(base)), cardinalities)
@@ -157,8 +164,30 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
         return self.intercept_ + evaluate(*self._arrays(), self._starts, x, len(self.value_of))
 
     def misses(self, x: Array, value: float) -> bool:
-        """Tell whether the prediction at a point is off by more than rounding."""
-        return abs(value - self.value_at(x)) > self.tolerance_
+        """Tell whether the prediction at a point is off by more than rounding and noise."""
+        return abs(value - self.value_at(x)) > self.allowance(x, value)
+
+    def allowance(self, x: Array, value: float) -> float:
+        """Return how far off a prediction may be. Each change brings in the base's error anew."""
+        rounding = self.tolerance_
+        if self.relative_tolerance_:
+            from skeda._kernels.polynomial import evaluate
+
+            members, coefficients = self._arrays()
+            size = evaluate(members, np.abs(coefficients), self._starts, x, len(self.value_of))
+            rounding += self.relative_tolerance_ * max(size, abs(value))
+        if not self.noise_std_:
+            return rounding
+        n_changes = int(np.count_nonzero(x != self.base_))
+        n_interactions = 2 ** min(n_changes, USUAL_ORDER)
+        return rounding + NOISE_DEVIATIONS * self.noise_std_ * math.sqrt(
+            n_changes**2 + n_interactions
+        )
+
+    def set_coefficient(self, monomial: Monomial, coefficient: float) -> None:
+        """Add a monomial whose coefficient is known."""
+        row = self._add_row(monomial)
+        self._coefficients[row] = coefficient
 
     def coefficient(self, monomial: Monomial) -> float:
         """Return what a monomial adds; 0 if it is not in the model."""
@@ -182,10 +211,14 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
             subsets = (
                 subset for size in sizes for subset in itertools.combinations(superset, size)
             )
-            rest = self._measured[superset] - self.intercept_ - sum(map(self.coefficient, subsets))
-            self._coefficients[self.monomials[superset]] = (
-                rest if abs(rest) > self.tolerance_ else 0
-            )
+            parts = list(map(self.coefficient, subsets))
+            rest = self._measured[superset] - self.intercept_ - sum(parts)
+            # A coefficient is a signed sum over all subsets' measurements. A single change keeps
+            # even a doubtful one, since dropping many would add up.
+            noise = 0 if len(superset) == 1 else self.noise_std_ * 2 ** (len(superset) / 2)
+            rounding = self.tolerance_ + self.relative_tolerance_ * max(map(abs, [rest, *parts]))
+            is_real = abs(rest) > rounding + NOISE_DEVIATIONS * noise
+            self._coefficients[self.monomials[superset]] = rest if is_real else 0
 
     def _add_row(self, monomial: Monomial) -> int:
         row = self.monomials[monomial] = len(self.monomials)

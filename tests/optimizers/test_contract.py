@@ -46,6 +46,10 @@ OPTIMIZERS = [
     AutoEDA(method="discrete"),
     AutoEDA(method="gaussian"),
     AutoEDA(method="gaussian", batch_size=16, noisy=False),
+    AutoEDA(noisy=True),
+    AutoEDA(method="gaussian", noisy=True),
+    AutoEDA(method="discrete", noisy=True),
+    BOA(noisy=True),
     PBIL(),
     MIMIC(),
     COMIT(),
@@ -54,6 +58,7 @@ OPTIMIZERS = [
     EMNA(),
     IDEA(),
     ScreenedEDA(batch_size=8, n_candidates=30, max_points=32),
+    ScreenedEDA(batch_size=8, n_candidates=30, max_points=32, noisy=True),
     EDA(model=Histogram(), selector=Proportional("worst")),
     EDA(selector=Tournament(3), replacement=RestrictedTournament(), population_size=30),
 ]

@@ -9,7 +9,7 @@ from skeda.models import AdaptiveGaussian
 from skeda.problems import Ellipsoid, Rastrigin, Rosenbrock, Sphere
 from skeda.results._lagrangian import Lagrangian
 from skeda.search import Context
-from skeda.search.gaussian._genotypes import Genotypes
+from skeda.search._genotypes import Genotypes
 from skeda.search.gaussian._guide import QuadraticGuide
 from skeda.selection import LogRank
 from skeda.space import Binary, Categorical, Integer, Real, Space

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from skeda import AutoEDA
+from skeda import BOA, UMDA, AutoEDA, Outcome, ScreenedEDA, discover
 from skeda.problems import OneMax, Sphere, Trap
-from skeda.space import Binary, Real
+from skeda.space import Binary, Integer, Real
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -55,6 +55,131 @@ def test_slight_noise_and_a_small_budget_still_give_a_good_point():
         assert auto.noisy_ and auto.best_x_ @ auto.best_x_ < 0.5
 
 
-def test_negligible_noise_leaves_the_search_as_it_is():
-    auto = AutoEDA(target=29.9, random_state=0).fit(Trap(30, noise=1e-9, random_state=0))
-    assert not auto.noisy_ and auto.stop_reason_ == "target"
+@pytest.mark.parametrize(
+    ("noise", "budget"), [(1e-9, 2000), (1e-4, 2000), (0.01, 2000), (0.3, 8000)]
+)
+def test_a_noisy_trap_is_solved(noise, budget):
+    auto = AutoEDA(max_evals=budget, batched=True, random_state=0).fit(
+        Trap(30, noise=noise, random_state=0)
+    )
+    assert auto.noisy_ and auto.best_x_.sum() == 30
+    assert auto.noise_std_ == pytest.approx(noise, rel=0.4)
+
+
+def noisy_sphere(std, seed):
+    rng = np.random.default_rng(seed)
+    return lambda x: x @ x + std * rng.normal()
+
+
+def minimizer(optimizer=AutoEDA, **params):
+    return optimizer(Real(-5, 5, 5), direction="minimize", **params)
+
+
+def test_jitter_does_not_stop_a_narrow_valley_from_being_followed():
+    rng, scales = np.random.default_rng(0), np.logspace(0, 6, 5)
+    auto = minimizer(max_evals=1500, random_state=0)
+    auto.fit(lambda x: (1 + scales @ (x - 1) ** 2) * (1 + 1e-5 * rng.normal()))
+    assert auto.noisy_ and scales @ (auto.best_x_ - 1) ** 2 < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_large_batches_report_a_point_as_good_as_any_evaluated(seed):
+    auto = minimizer(max_evals=256, batch_size=64, random_state=seed).fit(noisy_sphere(0.01, seed))
+    assert auto.best_x_ @ auto.best_x_ < 0.05
+
+
+def test_a_guess_at_the_optimum_is_not_thrown_away():
+    auto = minimizer(max_evals=30, noisy=True, random_state=0).fit(
+        noisy_sphere(0.01, 0), x0=np.zeros(5)
+    )
+    assert auto.best_x_ @ auto.best_x_ < 0.03
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_wins_and_losses_among_four_choices(seed):
+    rng, rates = np.random.default_rng(seed), {"a": 0.2, "b": 0.4, "c": 0.8, "d": 0.3}
+    auto = AutoEDA({"arm": list(rates)}, max_evals=300, random_state=seed)
+    auto.fit(lambda x: float(rng.random() < rates[x["arm"]]))
+    assert auto.n_evals_ == 300 and auto.best_x_["arm"] == "c"
+    assert auto.best_value_ == pytest.approx(0.8, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_constraint_is_truly_met(seed):
+    rng = np.random.default_rng(seed)
+    auto = minimizer(max_evals=400, random_state=seed)
+    auto.fit(lambda x: Outcome(x @ x, inequalities=1 - x[0] + 0.02 * rng.normal()))
+    assert auto.noisy_ and auto.best_x_[0] >= 1 and auto.best_value_ < 2
+
+
+def test_the_error_bar_covers_the_truth_in_the_middle_of_a_loop():
+    errors = []
+    for seed in range(30):
+        auto, objective = minimizer(method="gaussian", random_state=seed), noisy_sphere(1, seed)
+        for _ in range(40 + seed):
+            X = auto.ask()
+            auto.tell(X, [objective(x) for x in X])
+        errors.append((auto.best_value_ - auto.best_x_ @ auto.best_x_) / auto.best_value_std_)
+    assert np.mean(np.abs(errors) <= 2) >= 0.8 and abs(np.mean(errors)) < 0.6
+    assert np.std(errors) > 0.5  # nor is the bar needlessly wide
+
+
+def test_the_estimate_survives_a_resume(tmp_path):
+    def fitted():
+        auto = minimizer(
+            max_evals=400, journal=tmp_path / "run.db", warm_start=True, random_state=0
+        )
+        return auto.fit(noisy_sphere(0.3, 0))
+
+    first, second = fitted(), fitted()
+    assert second.best_value_std_ == first.best_value_std_ > 0
+    assert (second.best_value_, second.noise_std_) == (first.best_value_, first.noise_std_)
+
+
+def test_screening_takes_noisy():
+    screened = minimizer(ScreenedEDA, max_evals=80, noisy=True, random_state=0).fit(
+        noisy_sphere(0.5, 0)
+    )
+    true = screened.best_x_ @ screened.best_x_
+    assert true < 1.5 and abs(screened.best_value_ - true) < 3 * screened.best_value_std_
+
+
+@pytest.mark.parametrize("optimizer", [UMDA, BOA])
+def test_the_loop_converges_under_noise(optimizer):
+    eda = optimizer(population_size=500, noisy=True, max_iter=50, batched=True, random_state=0)
+    eda.fit(OneMax(30, noise=3, random_state=0))
+    assert eda.stop_reason_ == "converged" and eda.best_x_.sum() == 30
+    assert eda.best_value_ == pytest.approx(30, abs=1)
+
+
+BLOCKS = {tuple(range(start, start + 5)) for start in range(0, 30, 5)}
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.01, 0.1, 0.5])
+def test_discover_under_noise(noise):
+    found = discover(Trap(30, noise=noise, random_state=0), random_state=0)
+    assert found.holds and set(found.terms) == BLOCKS
+    assert found.noise_std == pytest.approx(noise, rel=0.4)
+
+
+def test_discover_beside_a_huge_penalty():
+    trap = Trap(30)
+    found = discover(lambda x: 0.37 * trap(x) - 1e12 * (x[0] > x[7]), trap.space, random_state=0)
+    assert found.holds and set(found.terms) == BLOCKS | {(0, 7)}
+
+
+def test_discover_does_not_claim_what_noise_hides():
+    rng = np.random.default_rng(0)
+    found = discover(lambda x: x[0] * x[1] + 5 * rng.normal(), Integer(0, 2, 6), random_state=0)
+    assert not found.holds
+
+
+def test_a_loop_that_goes_past_its_budget_still_searches():
+    auto, objective = (
+        minimizer(method="gaussian", max_evals=50, random_state=0),
+        noisy_sphere(0.1, 0),
+    )
+    for _ in range(30):
+        X = auto.ask(10)
+        auto.tell(X, [objective(x) for x in X])
+    assert auto.noisy_ and len(np.unique(auto.ask(10), axis=0)) >= 8

@@ -9,6 +9,7 @@ from skeda.search._base import Context
 from skeda.search.discrete._learner import Learner, Probe, plain_values
 from skeda.search.discrete._pyramid import PyramidSearch
 from skeda.search.discrete._tasks import Task, TaskSearch
+from skeda.surrogates import Additive
 
 #: The model is tested at this many fresh points, or at this share of a small budget.
 N_FRESH_POINTS = 60
@@ -36,6 +37,7 @@ class DiscoverySearch(TaskSearch):
         self.learner: Learner | None = None
         #: The model's errors at the points of its last test.
         self.errors = np.zeros(0)
+        self._is_wrong = np.zeros(0, dtype=bool)
         self._lessons: list[Task] = []
         self._is_testing = False
         self._fresh = self.no_points()
@@ -46,7 +48,11 @@ class DiscoverySearch(TaskSearch):
         learner = self.learner
         if learner is None or not learner.has_singles or not len(self.errors):
             return False
-        return bool((self.errors <= learner.model.tolerance_).all())
+        return not self._is_wrong.any()
+
+    @property
+    def model(self) -> Additive | None:
+        return None if self.learner is None else self.learner.model
 
     @property
     def _n_left_to_learn(self) -> int:
@@ -74,6 +80,7 @@ class DiscoverySearch(TaskSearch):
             peak = best.row, best.merit.value
         if peak is not None:
             self.learner = Learner(*peak, self.space.cardinalities)
+            self.learner.note_noise(self.ranking.noise)
         self._climber = None
 
     def _ready(self) -> int:
@@ -127,11 +134,14 @@ class DiscoverySearch(TaskSearch):
         if self.table.n_untold <= 0:  # then every point is a test
             everything = self.table.results()
             X, merits = everything.X, self.ranking.merits(everything)
-        self.errors = np.abs(plain_values(merits) - [model.value_at(x) for x in X])
-        for x in X[self.errors > model.tolerance_][:N_LESSONS]:
+        values = plain_values(merits)
+        self.errors = np.abs(values - [model.value_at(x) for x in X])
+        allowances = [model.allowance(x, value) for x, value in zip(X, values, strict=True)]
+        self._is_wrong = ~(self.errors <= allowances)  # so is a point that has failed
+        for x in X[self.errors > allowances][:N_LESSONS]:
             if len(changes := model.changes_of(x)) > 1:
                 self.learner.n_agreeing = 0
                 self._lessons.append(Probe(self.learner, changes))
         self._is_testing = False
         self._tested_at = self.table.n_results
-        self.is_finished = bool((self.errors <= model.tolerance_).all())
+        self.is_finished = not self._is_wrong.any()

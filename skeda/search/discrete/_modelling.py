@@ -11,6 +11,7 @@ from skeda.search._base import Context
 from skeda.search.discrete._learner import MAX_MONOMIALS, USUAL_WIDTH, Learner, Probe, plain_values
 from skeda.search.discrete._pyramid import PyramidSearch
 from skeda.search.discrete._tasks import Task, TaskSearch
+from skeda.surrogates._additive import NOISE_DEVIATIONS
 
 
 class Weight:
@@ -119,6 +120,7 @@ class AdditiveSearch(TaskSearch):
         if self.learner is None and self._pyramid.first_peak is not None:
             self.learner = Learner(*self._pyramid.first_peak, self.space.cardinalities)
         if self.learner is not None:
+            self.learner.note_noise(self.ranking.noise)
             self.learner.width = max(USUAL_WIDTH, self.table.n_in_flight + len(results))
         super().observe(results)
 
@@ -221,5 +223,7 @@ class DensityTest:
         self.points = None
         with np.errstate(all="ignore"):
             interactions = (self._signs * plain_values(merits)).reshape(N_TRIPLES, -1).sum(axis=1)
-        n_interacting = np.count_nonzero(np.abs(interactions) > self._model.tolerance_)
+        noise = self._model.noise_std_ * np.sqrt(2**3)  # an interaction sums that many values
+        allowance = self._model.tolerance_ + NOISE_DEVIATIONS * noise
+        n_interacting = np.count_nonzero(np.abs(interactions) > allowance)
         self._search.is_dense = bool(n_interacting >= N_DENSE_TRIPLES)

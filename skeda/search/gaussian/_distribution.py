@@ -6,7 +6,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.models import AdaptiveGaussian, MovingFrequencies
-from skeda.search.gaussian._genotypes import Genotypes
+from skeda.search._genotypes import Genotypes
 from skeda.selection import LogRank
 
 #: A run whose spread starts below this is local, and starts this far towards its start's choices.

@@ -7,7 +7,7 @@ import numpy as np
 from skeda._typing import Array
 from skeda.models import AdaptiveGaussian
 from skeda.results._lagrangian import Lagrangian
-from skeda.search.gaussian._genotypes import Genotypes
+from skeda.search._genotypes import Genotypes
 from skeda.surrogates import Quadratic
 from skeda.surrogates._quadratic import FORMS, count_terms
 

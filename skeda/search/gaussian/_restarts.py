@@ -9,9 +9,10 @@ from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.results._ranking import FAILED
 from skeda.search._base import USUAL_SPREAD, Context, Note, Search
+from skeda.search._genotypes import Genotypes
 from skeda.search._threads import one_thread
+from skeda.search.gaussian._champion import Champion
 from skeda.search.gaussian._distribution import default_population_size
-from skeda.search.gaussian._genotypes import Genotypes
 from skeda.search.gaussian._run import GaussianSearch
 from skeda.search.gaussian._sweep import SweepSearch
 from skeda.search.trust_region._search import TrustRegionSearch, can_refine
@@ -29,6 +30,8 @@ class Stage(Enum):
     #: Under constraints, trust regions: from anywhere, and from where a run is converging.
     LOCAL = auto()
     LANDING = auto()
+    #: Under noise, the best of the runs that it has stopped goes on with a larger population.
+    AVERAGE = auto()
 
 
 Member = GaussianSearch | SweepSearch | TrustRegionSearch
@@ -94,6 +97,7 @@ class RestartSearch(Search):
         self._paused: tuple[Stage, GaussianSearch] | None = None
         self._land_below = 0.0
         self._n_restarts = 0
+        self._champion = Champion(context)
         self._n_local_runs = 0
         self._has_run_gaussian = False
         self._record = FAILED
@@ -135,6 +139,9 @@ class RestartSearch(Search):
             with one_thread:
                 search.observe(results[np.logical_not(is_late)] if any(is_late) else results)
 
+    def best_guess(self) -> Array | None:
+        return self._champion.best_guess(self._record)
+
     def _set_rival(self) -> None:
         """A small run that only finds the record's own peak again is not worth polishing."""
         if isinstance(self._search, GaussianSearch | TrustRegionSearch):
@@ -160,6 +167,10 @@ class RestartSearch(Search):
             )
             self._enter(Stage.LANDING, TrustRegionSearch(self.context, search.leader, radii))
         assert self._search is not None
+        if self._stage is not Stage.AVERAGE and self._champion.interrupts(
+            self._search, self._record
+        ):
+            self._search.is_finished = True
         while self._search.is_finished:
             self._note_end(self._search)
             paused, self._paused = self._paused, None
@@ -243,10 +254,16 @@ class RestartSearch(Search):
         is_other_peak = SAME_PEAK * abs(self._record.value) < gap < math.inf
         if self._stage in (Stage.SMALL, Stage.LARGE) and is_other_peak:
             self._margin = min(self._margin or math.inf, MARGIN_SHARE * gap)
+        if isinstance(search, GaussianSearch):
+            self._champion.note_end(search)
         if isinstance(search, SweepSearch):
             self._sweep_pays = search.n_gains > 0
 
     def _next_stage(self, last: Search) -> Stage:
+        n_averaging = self._n_spent[Stage.AVERAGE]
+        n_others = sum(self._n_spent.values()) - n_averaging
+        if self._champion.is_due(self._record, n_averaging, n_others):
+            return Stage.AVERAGE
         if self._sweep_pays and isinstance(last, SweepSearch):
             return Stage.POLISH
         if self._uses_trust_regions():
@@ -274,6 +291,8 @@ class RestartSearch(Search):
     def _begin(self, stage: Stage) -> Member:
         if self._record_holder is None or stage is Stage.FIRST:
             return self._first_run()
+        if stage is Stage.AVERAGE:
+            return self._champion.resumed()
         best = self._record_holder.X[0]
         if stage is Stage.SWEEP:
             is_first_sweep = self._record_when_swept == FAILED

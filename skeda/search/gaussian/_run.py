@@ -7,8 +7,10 @@ from skeda.results import Merit, Results
 from skeda.results._lagrangian import Lagrangian
 from skeda.results._ranking import FAILED
 from skeda.search._base import Context
+from skeda.search._genotypes import GenotypeSearch
+from skeda.search._threads import one_thread
+from skeda.search.gaussian._averaging import Averaging
 from skeda.search.gaussian._distribution import MixedDistribution
-from skeda.search.gaussian._genotypes import GenotypeSearch
 from skeda.search.gaussian._guide import UNUSABLE, QuadraticGuide
 from skeda.search.gaussian._progress import Progress
 
@@ -71,6 +73,10 @@ class GaussianSearch(GenotypeSearch):
         #: The best point of the latest generation, feasible or nearly.
         self.leader = start
         self._progress = Progress(self.space.n_columns, size)
+        self._averaging = Averaging(len(self.genotypes.ordered))
+        #: Whether it has finished only because noise hides the differences between its points.
+        self.is_hidden = False
+        self._is_averaging = False
         self._n_resting = 0
         self._n_useless_fits = 0
         self._open_generation(size)
@@ -168,7 +174,46 @@ class GaussianSearch(GenotypeSearch):
         )
         self.leader = generation.X[np.argsort(-values)[0]]
         self._progress.add(self.ranking.merits(generation))
-        self.is_finished = self._has_collapsed() or self._progress.is_over(self.rival)
+        is_over = self._progress.is_over(self.rival) and not self._is_averaging
+        if self.ranking.noise.is_present:
+            self._follow_noise(generation, values, is_over)
+        self.is_finished = self._has_collapsed() or is_over or self.is_hidden
+
+    def _follow_noise(self, generation: Results, values: Array, is_over: bool) -> None:
+        self._averaging.add(
+            self.genotypes.of_points(generation.X)[:, self.genotypes.ordered], values
+        )
+        noise_std = self.ranking.noise.std_at(self.level)
+        self.is_hidden = self._averaging.is_hidden(noise_std, len(generation)) or (
+            is_over and self._averaging.is_blurred(noise_std)
+        )
+        if (factor := self._averaging.widening(noise_std)) > 1:
+            low, high = self.genotypes.bounds
+            self._distribution.gaussian.clip_std(
+                np.minimum(factor * self.std, (high - low) / 2), np.inf
+            )
+
+    @property
+    def level(self) -> float:
+        """Under noise, the mean value of its latest generations."""
+        return self._averaging.level
+
+    def average(self, size: int) -> None:
+        """Go on with a larger population, which sees further through the noise."""
+        self.size = size
+        self._is_averaging = True
+        self.is_finished = self.is_hidden = False
+        self._averaging.begin_window()
+        self._open_generation(size)
+
+    def best_guess(self) -> Array:
+        genotype = self._distribution.mode()
+        if len(self.genotypes.ordered) and not self.context.is_constrained:
+            with one_thread:
+                genotype[self.genotypes.ordered] = self._averaging.summit(
+                    self._distribution.gaussian
+                )
+        return self.genotypes.to_points(genotype[None])[0]
 
     def _fit_guide(self) -> float:
         if not self._guide.is_affordable or self._n_resting:

@@ -5,7 +5,7 @@ import numpy as np
 from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.search._base import Context
-from skeda.search.gaussian._genotypes import GenotypeSearch
+from skeda.search._genotypes import GenotypeSearch
 
 #: A variable is first tried at this many places across its range, or at all if it has no more.
 FIRST_ROUND = 40

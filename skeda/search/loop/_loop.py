@@ -1,5 +1,6 @@
 """The one loop: select, fit a model, sample, replace."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ from skeda.space import UnsupportedSpaceError
 
 MAX_POPULATION_CELLS = 2**28
 SMALLEST_AUTOMATIC_POPULATION = 6
+#: Under noise a member lives for at most so many generations, however lucky its value.
+NOISY_LIFETIME = 3
 #: A model of fewer points than this, or than half the population, would collapse.
 FEWEST_TO_MODEL = 10
 
@@ -79,6 +82,8 @@ class LoopSearch(Search):
                 "population_size."
             )
         self.population = self.table.results([])
+        #: The highest number in each of the latest populations, the oldest first.
+        self._newest_members = (-1,) * NOISY_LIFETIME
         self.trace = Trace()
         self._begin_population()
 
@@ -145,13 +150,31 @@ class LoopSearch(Search):
             everyone = Results.join([self.population, *self._offspring])
             survivors = self.settings.replacement.survivors(
                 everyone.X,
-                self.ranking.scores(everyone),
+                self._scores_for_replacement(everyone),
                 self.size,
                 cardinalities=self.space.cardinalities,
                 random_state=self.rng,
             )
         self.population = everyone[survivors]
+        self._newest_members = (*self._newest_members[1:], int(everyone.numbers.max()))
         self._is_first = False
+
+    def _scores_for_replacement(self, everyone: Results) -> Array:
+        scores = self.ranking.scores(everyone)
+        if not self.ranking.noise.is_present:
+            return scores
+        is_veteran = everyone.numbers <= self._newest_members[0]
+        return np.where(is_veteran & ~everyone.failed, -np.inf, scores)
+
+    def best_guess(self) -> Array | None:
+        """Return the middle of the population, which many values have placed there."""
+        X = self.population.X[~self.population.failed]
+        if not len(X) or not self._has_model or self.space.has_alternatives:
+            return None
+        middle = np.median(X, axis=0)
+        for column in np.flatnonzero(self.space.cardinalities):
+            middle[column] = np.bincount(X[:, column].astype(int)).argmax()
+        return self.space.snap(middle[None])[0]
 
     def _update_model(self) -> None:
         failed = self.population.failed
@@ -159,6 +182,10 @@ class LoopSearch(Search):
         if len(candidates) < min(FEWEST_TO_MODEL, self.size / 2):
             return  # go on drawing as before
         parents = self._prepare(candidates.X[self._select(candidates)])
+        # Noise weakens selection until it cannot undo what smoothing mutates, and nothing
+        # converges.
+        if self.ranking.noise.is_present and getattr(self.model, "smoothing", None) == "auto":
+            self.model = copy.copy(self.model).set_params(smoothing=0.0)
         try:
             self.model = fitted_copy(self.model, parents, self.space, self.rng)
         except ValueError as error:

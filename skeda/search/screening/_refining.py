@@ -19,6 +19,8 @@ class RefinedScreening(Portfolio):
     In those two cases a trust region shares the budget with screening. Otherwise this is screening.
     """
 
+    learns_from_repeats = True
+
     def __init__(self, context: Context, screening: ScreeningSearch) -> None:
         super().__init__(context, [screening])
         self.screening = screening
@@ -36,7 +38,7 @@ class RefinedScreening(Portfolio):
             return self.screening.propose(n)
         return super().propose(n)
 
-    def best_guess(self) -> Array:
+    def best_guess(self) -> Array | None:
         return self.screening.best_guess()
 
     def observe(self, results: Results) -> None:

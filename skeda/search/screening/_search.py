@@ -55,6 +55,8 @@ class ScreeningSearch(Search):
     (4, 5)
     """
 
+    learns_from_repeats = True
+
     def __init__(
         self,
         context: Context,
@@ -109,19 +111,23 @@ class ScreeningSearch(Search):
             X = X[self.table.claim_new(X)]
         return np.concatenate([X, draw_new(self.table, n - len(X), self.rng)])
 
-    def best_guess(self) -> Array:
+    def best_guess(self) -> Array | None:
         """Return the evaluated point that the surrogate rates highest, not the luckiest."""
         training = self.training
-        ranks = ranks_of(self.ranking.scores(training))
-        if not np.ptp(ranks):
-            return training.X[-1]
-        surrogate = self._resting_surrogate if self._sees_values else self.surrogate
+        y = value_targets(self.ranking.values(training))
+        is_eligible = ~training.failed & (self.ranking.violations(training) == 0)
+        if (
+            y is None
+            or len(training) < self.n_initial
+            or not is_eligible.any()
+            or self.table.n_untold <= 0
+        ):
+            return None
         with one_thread:
-            forecast = Forecast(
-                surrogate, self.space, training.X, rank_targets(ranks), False, self.rng
-            )
-            means = forecast.predict(training.X)[0]
-        return training.X[np.argmax(np.where(training.failed, -np.inf, means))]
+            means = Forecast(self._unfitted, self.space, training.X, y, True, self.rng).predict(
+                training.X
+            )[0]
+        return training.X[np.argmax(np.where(is_eligible, means, -np.inf))]
 
     def _screen(self, n: int) -> Array:
         """Claim and return at most n new points; none until the results say something."""
@@ -170,7 +176,10 @@ class ScreeningSearch(Search):
             )
             self._level_surrogates = chances.surrogates
             forecast.restrict(chances.log_chance, y[self.ranking.order(training)[0]])
-        forecast.believe(self.table.in_flight()[-MAX_BELIEVED:])
+        in_flight = self.table.in_flight()[-MAX_BELIEVED:]
+        if self.ranking.noise.is_present:  # many may be repeats of one point
+            in_flight = np.unique(in_flight, axis=0)
+        forecast.believe(in_flight)
         return forecast
 
     def _first_generation(self, candidates: Results) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.search._base import Context
-from skeda.search.gaussian._genotypes import Genotypes
+from skeda.search._genotypes import Genotypes
 from skeda.search.trust_region._subproblem import Linearised
 
 #: An integer is held still once the radius is below this share of its step.

@@ -10,7 +10,7 @@ from skeda.results import Results
 from skeda.results._lagrangian import HUGE
 from skeda.results._ranking import FAILED
 from skeda.search._base import Context, Note, Search
-from skeda.search.gaussian._genotypes import Genotypes
+from skeda.search._genotypes import Genotypes
 from skeda.search.trust_region._frame import Frame
 from skeda.search.trust_region._judge import Judge
 from skeda.search.trust_region._rounding import solve_on_grid
@@ -54,6 +54,8 @@ FLAT = 0.1
 #: A gain is not worth a step below these shares of the value, and of the violation.
 LEAST_GAIN = 1e-13
 LEAST_RELIEF = 1e-3
+#: Nor is it below this share of the noise.
+LEAST_GAIN_IN_NOISE = 0.1
 #: A step from an infeasible center aims this share of the violation inside the inequalities, so
 #: that the run ends on their feasible side.
 OVERSHOOT = 0.01
@@ -354,4 +356,7 @@ class TrustRegionSearch(Search):
         score = abs(self._scores(self._center)[0])
         if self._judge.is_restoring:  # a short step that gains little is stuck far from feasible
             return LEAST_RELIEF * score if length < SHRINK else 0.0
-        return 0.0 if self.ranking.violations(self._center)[0] else LEAST_GAIN * score
+        if self.ranking.violations(self._center)[0]:
+            return 0.0
+        noise_std = self.ranking.noise.std_at(self.ranking.values(self._center)[0])
+        return max(LEAST_GAIN * score, LEAST_GAIN_IN_NOISE * noise_std)
