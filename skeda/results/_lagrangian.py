@@ -3,13 +3,12 @@
 import numpy as np
 
 from skeda._typing import Array
+from skeda.results._values import HUGE
 
 #: A multiplier moves by this share of what would put the generation on the boundary.
 LEARNING_RATE = 0.2
 #: A generation that is more deviations than these from a boundary is pushed no harder for it.
 FAR = 3.0
-#: Larger numbers would overflow when squared, and are taken for failures.
-HUGE = 1e150
 FEWEST_RESULTS = 3
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from skeda._typing import Array
+from skeda.results._values import HUGE
 
 #: Differences below this share of a value, or of a constraint's scale, are rounding. So are those
 #: below the next share of the early values' spread: what is left when large terms cancel.
@@ -24,8 +25,6 @@ ENOUGH_FREEDOM = 20
 CHANGED = 100
 #: That point's value must also be this many of its deviations away, or the difference is chance.
 ELSEWHERE = 2
-#: Beyond this, a variance would overflow.
-HUGE = 1e150
 
 
 class Tally(NamedTuple):

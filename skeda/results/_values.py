@@ -10,6 +10,9 @@ from skeda._typing import Array
 from skeda.results._outcome import Outcome
 from skeda.results._results import LEVELS, Outcomes, outcomes_of
 
+#: Beyond this size a value's square would overflow, so variances and regressions cannot use it.
+HUGE = 1e150
+
 
 def as_number(value: Any, source: str) -> float:
     """Return a float, from a number of any library or an array that holds just one."""

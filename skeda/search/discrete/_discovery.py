@@ -25,13 +25,18 @@ CLIMBING_SHARE = 0.25
 MAX_IDLE_TASKS = 100
 
 
+def count_fresh_points(budget: int) -> int:
+    """Return at how many points a discovered model is tested."""
+    return min(N_FRESH_POINTS, int(TESTING_SHARE * budget))
+
+
 class DiscoverySearch(TaskSearch):
     """The search of `skeda.discover`. It has finished when its batch size is 0."""
 
     def __init__(self, context: Context, budget: int) -> None:
         super().__init__(context)
         self._budget = budget
-        self._n_fresh = min(N_FRESH_POINTS, int(TESTING_SHARE * budget))
+        self._n_fresh = count_fresh_points(budget)
         # Seen from a peak, a function tends to have the fewest monomials.
         self._climber: PyramidSearch | None = PyramidSearch(context)
         self.learner: Learner | None = None

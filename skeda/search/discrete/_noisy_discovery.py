@@ -7,7 +7,7 @@ from skeda.results import Results
 from skeda.results._race import REPEAT
 from skeda.results._unseen import draw_new
 from skeda.search._base import Context, Search
-from skeda.search.discrete._discovery import N_FRESH_POINTS, TESTING_SHARE
+from skeda.search.discrete._discovery import count_fresh_points
 from skeda.search.discrete._regression import MAX_POINTS, RegressionSearch
 from skeda.surrogates import Additive
 
@@ -58,7 +58,7 @@ class DiscoveryByRegression(Search):
     def __init__(self, context: Context, budget: int) -> None:
         super().__init__(context)
         self._regression = RegressionSearch(context)
-        self._n_fresh = max(1, min(N_FRESH_POINTS, int(TESTING_SHARE * budget)))
+        self._n_fresh = max(1, count_fresh_points(budget))
         self._learning_budget = min(budget - self._n_fresh, MAX_POINTS)
         #: The model's errors at the points of its test.
         self.errors = np.zeros(0)

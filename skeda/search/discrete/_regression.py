@@ -4,6 +4,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Results
+from skeda.results._values import HUGE
 from skeda.search._base import Context, Note, Search
 from skeda.search._threads import one_thread
 from skeda.search.discrete._walsh import WalshFit, fit_walsh
@@ -75,7 +76,7 @@ class RegressionSearch(Search):
         return self._maxima[-1] if self.holds and not self.ranking.is_constrained else None
 
     def observe(self, results: Results) -> None:
-        own = results[self.is_own(results) & (np.abs(self.ranking.values(results)) < 1e150)]
+        own = results[self.is_own(results) & (np.abs(self.ranking.values(results)) < HUGE)]
         if len(own):
             self._sample = Results.join([self._sample, own])
             if (

@@ -6,6 +6,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.models import AdaptiveGaussian
+from skeda.results._values import HUGE
 from skeda.surrogates import Quadratic
 from skeda.surrogates._quadratic import count_terms
 
@@ -45,7 +46,7 @@ class Averaging:
         return float(np.mean(list(self._means)[-WINDOW // 2 :])) if self._means else -np.inf
 
     def add(self, points: Array, values: Array) -> None:
-        is_usable = np.abs(values) < 1e150
+        is_usable = np.abs(values) < HUGE
         if np.count_nonzero(is_usable) > 1:
             self._means.append(float(values[is_usable].mean()))
             self._spreads.append(float(values[is_usable].std(ddof=1)))

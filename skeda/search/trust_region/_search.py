@@ -7,8 +7,8 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Results
-from skeda.results._lagrangian import HUGE
 from skeda.results._ranking import FAILED
+from skeda.results._values import HUGE
 from skeda.search._base import Context, Note, Search
 from skeda.search._genotypes import Genotypes
 from skeda.search.trust_region._frame import Frame
