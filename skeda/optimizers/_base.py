@@ -1,44 +1,30 @@
-"""The base class, which owns everything about an optimizer that is not search."""
+"""The base class: the parameters, methods and hooks that every optimizer has."""
 
-import copy
 import math
-import threading
-import time
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.optimize import LinearConstraint
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
-from skeda._random import draw_seed
-from skeda._sklearn import CallbackSupportMixin, Constraints, Estimator
+from skeda._sklearn import CallbackSupportMixin, Constraints
 from skeda._typing import Array, Objective, Seed
-from skeda.journal._journal import Journal
-from skeda.optimizers._attributes import RunAttributes
-from skeda.optimizers._fitting import Fitting, adopt_constraints, read_guesses
+from skeda.optimizers._fitting import Fitting, adopt_constraints
 from skeda.optimizers._interrupts import InterruptGuard
+from skeda.optimizers._lifecycle import Lifecycle
 from skeda.optimizers._parameters import ADJUSTABLE, CONSTRAINTS, check_objective
-from skeda.optimizers._replay import resume
-from skeda.optimizers._run import Hooks, Run
-from skeda.optimizers._settings import Settings
-from skeda.optimizers._stopping import Stopping
 from skeda.results._told import read_told
-from skeda.search import Context
-from skeda.space import Space
 from skeda.space._constraints import ConstraintSet, as_constraint_list
-from skeda.space._guess import read_errors
 
 
 @dataclass(eq=False, repr=False)
-class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # type: ignore[misc]
+class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
     """The parameters, attributes and methods of every optimizer.
 
     A subclass writes `_start`, `_batch_size`, `_propose` and `_learn`. These see the encoded
@@ -289,150 +275,10 @@ class BaseOptimizer(RunAttributes, CallbackSupportMixin, Estimator, ABC):  # typ
             else:
                 with self._transaction():
                     self._prepare_call(None)
-            self.stop_reason_: str | None = self._stopping.reason()
+            self.stop_reason_ = self._stopping.reason()
             return self.stop_reason_ is not None
-
-    def __getstate__(self) -> dict[str, Any]:
-        if not self.__sklearn_is_fitted__() or threading.active_count() == 1:
-            return super().__getstate__()
-        # Pickling reads the state after this returns, when another thread may be changing it.
-        with self._lock:
-            state = super().__getstate__()
-            changing = {
-                name: state[name]
-                for name in ("_run", "_rng", "search_", "_repeats")
-                if name in state
-            }
-            return state | copy.deepcopy(changing, {id(self.space_): self.space_})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
         return tags
-
-    # Steps
-
-    @property
-    def _hooks(self) -> Hooks:
-        return Hooks(self._batch_size, self._propose, self._learn)
-
-    @property
-    def _stopping(self) -> Stopping:
-        return Stopping(self, self._run, self._default_limits, self._own_stop_reason)
-
-    def _stateful_parts(self) -> list[Any]:
-        """Return the objects that a step changes in place. Each has `save` and `restore`."""
-        return [self._run]
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        """Keep other threads out of a step, and undo it if it raises."""
-        with self._lock:
-            attributes = vars(self).copy()
-            parts = self._stateful_parts() if self.__sklearn_is_fitted__() else []
-            states = [part.save() for part in parts]
-            try:
-                yield
-            except BaseException:
-                self.__dict__ = attributes
-                for part, state in zip(parts, states, strict=True):
-                    part.restore(state)
-                raise
-            self._run.tidy()
-
-    def _commit(self) -> None:
-        if self._run.journal is not None:
-            self._run.journal.commit()
-
-    # Starting and going on
-
-    def _prepare_call(self, stack: ExitStack | None) -> None:
-        if self.__sklearn_is_fitted__():
-            self._check_settings()
-        else:
-            self._validate_params()
-            self._reset(self.space)
-            self._begin(self.warm_start)
-        if stack is not None:
-            self._open_journal(stack)
-
-    def _prepare_fit(
-        self, objective: Objective, x0: Any, sigma0: Any, constraints: list[Any], stack: ExitStack
-    ) -> None:
-        space = getattr(objective, "space", None) if self.space is None else self.space
-        goes_on = self.warm_start and self.__sklearn_is_fitted__()
-        if goes_on:
-            self._check_settings()
-            self._settings.check_same_space(space)
-        elif getattr(self, "_n_told", 0):
-            raise ValueError(
-                f"fit would discard the {self._n_told} results that were told. Set warm_start=True "
-                "to go on from them, or fit a clone to start afresh."
-            )
-        else:
-            self._reset(space, objective)
-        guesses = read_guesses(self.space_, x0, sigma0, constraints)
-        errors = read_errors(self.space_, sigma0)
-        # Only what is known in advance is kept, so that a function does not stop the run pickling.
-        self._fit_constraints = [
-            c for c in constraints if isinstance(c, LinearConstraint) or np.any(c.keep_feasible)
-        ]
-        if goes_on:
-            self._run.context.know(self._fit_constraints)
-        else:
-            self._begin(self.warm_start)
-        self._open_journal(stack)
-        self._run.started_at = time.time()
-        if len(guesses):
-            self._run.add_guesses(guesses)
-            self._run.sigma0 = errors
-
-    def _check_settings(self) -> None:
-        if (settings := self._settings.checked(self, self._adjustable)) is not self._settings:
-            self._validate_params()
-            self._settings: Settings = settings
-        self._note_budget()
-
-    def _note_budget(self) -> None:
-        if self.max_evals is not None:  # a limit that is lifted still says what to plan for
-            self._run.context.max_evals = int(self.max_evals)
-
-    def _reset(self, space: Any, objective: Objective | None = None) -> None:
-        if space is None:
-            raise ValueError(
-                f"{type(self).__name__} needs a space: pass one, or call fit with an objective "
-                "that has a `space` attribute."
-            )
-        self._forget_results()
-        self.space_ = Space(space)
-        self.stop_reason_ = None
-        self._settings = Settings.of(self, space)
-        self._n_told = 0
-        self._fit_constraints = []
-        self._read_objective(objective)
-
-    def _begin(self, may_resume: bool) -> None:
-        """Start a run, afresh or from the journal."""
-        seed = draw_seed(self.random_state)
-        max_evals = None if self.max_evals is None else int(self.max_evals)
-        if self.journal is None:
-            self._start_run(np.random.default_rng(seed), max_evals)
-            return
-        journal = Journal(self.journal, self.run_name, self.space_, self.direction, may_resume)
-        wanted = {"optimizer": type(self).__name__, "seed": seed, "max_evals": max_evals}
-        any_seed = not isinstance(self.random_state, Integral)
-        resume(journal, self._start_run, self._hooks, wanted, any_seed)
-        self._note_budget()
-
-    def _start_run(self, rng: np.random.Generator, max_evals: int | None) -> Run:
-        self._rng = rng
-        self._run = Run(Context(self.space_, self.direction, rng))
-        self._run.context.max_evals = max_evals
-        self._run.context.know(self._fit_constraints)
-        self._start()
-        return self._run
-
-    def _open_journal(self, stack: ExitStack) -> None:
-        """Connect to the journal, after catching up with any points that others have asked for."""
-        while self._run.journal is not None and stack.enter_context(self._run.journal.opened()):
-            self._begin(may_resume=True)
