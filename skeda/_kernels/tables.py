@@ -26,6 +26,32 @@ def _find_rows(columns: Array, cardinalities: Array, parents: Array, i: int, row
 
 
 @kernel
+def ancestral_order(parents: Array) -> Array:
+    """Return the variables of a graph without cycles, each after its parents."""
+    n = len(parents)
+    order = np.empty(n, np.int64)
+    is_placed = np.zeros(n, np.bool_)
+    # Each variable on the path waits for the next, which is one of its parents.
+    path = np.empty(n, np.int64)
+    n_placed = 0
+    for start in range(n):
+        path[0] = start
+        depth = -1 if is_placed[start] else 0
+        while depth >= 0:
+            for parent in parents[path[depth]]:
+                if parent >= 0 and not is_placed[parent]:
+                    depth += 1
+                    path[depth] = parent
+                    break
+            else:
+                order[n_placed] = path[depth]
+                is_placed[path[depth]] = True
+                n_placed += 1
+                depth -= 1
+    return order
+
+
+@kernel
 def count_tables(
     columns: Array, cardinalities: Array, weights: Array, parents: Array, starts: Array
 ) -> Array:

@@ -1,7 +1,7 @@
 """BOA's model: a Bayesian network found by greedy search."""
 
 from dataclasses import KW_ONLY, dataclass
-from graphlib import CycleError
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +18,6 @@ from skeda.models._base import (
 from skeda.models._tables import (
     ConditionalTables,
     TableModel,
-    ancestral_order,
     as_columns,
     as_weights,
 )
@@ -134,7 +133,8 @@ class BayesianNetwork(TableModel):
             parents[child, place] = parent
         if (parents >= 0).any():
             try:
-                ancestral_order(parents)
+                graph = {child: row[row >= 0].tolist() for child, row in enumerate(parents)}
+                TopologicalSorter(graph).prepare()
             except CycleError as error:
                 raise ValueError(f"required_edges has the cycle {error.args[1]}.") from None
         return parents

@@ -1,6 +1,5 @@
 """A directed graph over discrete variables, with a conditional table for each."""
 
-from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -29,8 +28,9 @@ def edges_of(parents: Array) -> Array:
 
 
 def ancestral_order(parents: Array) -> Array:
-    graph = {i: [p for p in row if p >= 0] for i, row in enumerate(parents.tolist())}
-    return np.fromiter(TopologicalSorter(graph).static_order(), dtype=np.int64)
+    from skeda._kernels import tables
+
+    return tables.ancestral_order(np.ascontiguousarray(parents, dtype=np.int64))
 
 
 class ConditionalTables:

@@ -43,7 +43,10 @@ class Outcomes:
 
     def __getitem__(self, where: Any) -> Self:
         """Return the rows that a slice, a mask or an array of positions picks."""
-        return type(self)(*[column[where] for column in vars(self).values()])
+        columns = vars(self).values()
+        if isinstance(where, np.ndarray) and where.dtype.kind == "i":  # `take` is twice as quick
+            return type(self)(*[column.take(where, axis=0) for column in columns])
+        return type(self)(*[column[where] for column in columns])
 
     @property
     def failed(self) -> Array:

@@ -58,7 +58,7 @@ class Storage:
         return self["numbers"].searchsorted(numbers)
 
     def outcome_columns(self, positions: Array) -> dict[str, Array]:
-        return {name: self._columns[name][positions] for name in OUTCOME_COLUMNS}
+        return {name: self._columns[name].take(positions, axis=0) for name in OUTCOME_COLUMNS}
 
     def told(self) -> Array:
         return np.flatnonzero(self["states"] == TOLD)

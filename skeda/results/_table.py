@@ -99,7 +99,7 @@ class Table:
         storage = self._storage
         return Results(
             **storage.outcome_columns(positions),
-            X=self.space.encode_rows(storage["rows"][positions]),
+            X=self.space.encode_rows(storage["rows"].take(positions, axis=0)),
             numbers=storage["numbers"][positions],
             notes=storage["notes"][positions],
         )
@@ -214,7 +214,7 @@ class Table:
     # What the optimizer reads and writes. It deals in rows, the exact form of points.
 
     def rows(self, numbers: Array | Sequence[int]) -> Array:
-        return self._storage["rows"][self._storage.positions_of(numbers)]
+        return self._storage["rows"].take(self._storage.positions_of(numbers), axis=0)
 
     @property
     def is_empty(self) -> bool:
