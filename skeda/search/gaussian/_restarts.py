@@ -13,8 +13,10 @@ from skeda.search._genotypes import Genotypes
 from skeda.search._threads import one_thread
 from skeda.search.gaussian._champion import Champion
 from skeda.search.gaussian._distribution import default_population_size
+from skeda.search.gaussian._landscape import Landscape
+from skeda.search.gaussian._marginal import N_BINS, MarginalSearch, marginal_size
 from skeda.search.gaussian._run import GaussianSearch
-from skeda.search.gaussian._sweep import SweepSearch
+from skeda.search.gaussian._sweep import EVALS_PER_VARIABLE, SweepSearch
 from skeda.search.trust_region._search import TrustRegionSearch, can_refine
 
 
@@ -30,11 +32,15 @@ class Stage(Enum):
     #: Under constraints, trust regions: from anywhere, and from where a run is converging.
     LOCAL = auto()
     LANDING = auto()
+    #: One that holds a variable still, to slide along a cliff.
+    EDGE = auto()
+    #: Where every trust region ends on another peak, a histogram for each variable.
+    MARGINAL = auto()
     #: Under noise, the best of the runs that it has stopped goes on with a larger population.
     AVERAGE = auto()
 
 
-Member = GaussianSearch | SweepSearch | TrustRegionSearch
+Member = GaussianSearch | SweepSearch | TrustRegionSearch | MarginalSearch
 
 #: The first spread of a run, as a share of each range. Two give the ends of a log-uniform draw.
 WIDE_STD = USUAL_SPREAD
@@ -55,6 +61,9 @@ SHARES_OTHERWISE = {Stage.LARGE: 1, Stage.SMALL: 3, Stage.NEAR: 0.2}
 SAME_PEAK = 1e-9
 #: A small run must be able to beat the record by this share of the least gap between two peaks.
 MARGIN_SHARE = 1e-3
+#: A sweep is rich if so many variables gain. It is early within this share of the budget.
+RICH_SWEEP = 2
+EARLY_SHARE = 0.3
 #: Under constraints, trust regions come first, for this many evaluations a variable. They then get
 #: these shares beside the Gaussian's 1: while they have found the best peak, and otherwise.
 LOCAL_HEAD_START = 60
@@ -63,6 +72,9 @@ LOCAL_SHARE_OTHERWISE = 0.1
 #: Every so many of them starts near the best point, within these shares of its neighbourhood.
 LOCAL_HOP_PERIOD = 2
 HOP_SCALES = (0.5, 0.01)
+#: Along a cliff they start with this share of the neighbourhood, and get this share of the run.
+EDGE_SCALE = 0.05
+EDGE_SHARE = 0.4
 #: A Gaussian only approaches a boundary. Once its spread has shrunk to this share, a trust region
 #: lands there, starting with this many deviations as its radius.
 LANDING_SHRINKAGE = 0.05
@@ -99,11 +111,14 @@ class RestartSearch(Search):
         self._n_restarts = 0
         self._champion = Champion(context)
         self._n_local_runs = 0
+        self._landscape = Landscape(context)
+        self._record_when_entered = FAILED
         self._has_run_gaussian = False
         self._record = FAILED
         self._record_holder: Results | None = None
         self._record_when_swept = FAILED
         self._sweep_pays = True
+        self._has_second_try = False
         self._n_large_runs = 0
         self._margin = 0.0
         self._n_spent = dict.fromkeys(Stage, 0)
@@ -186,6 +201,7 @@ class RestartSearch(Search):
     def _enter(self, stage: Stage, search: Member) -> None:
         self._stage = stage
         self._search = search
+        self._record_when_entered = self._record
         self._set_rival()
         if isinstance(search, GaussianSearch) and len(search.std):
             self._land_below = LANDING_SHRINKAGE * np.median(search.std)
@@ -256,17 +272,39 @@ class RestartSearch(Search):
             self._margin = min(self._margin or math.inf, MARGIN_SHARE * gap)
         if isinstance(search, GaussianSearch):
             self._champion.note_end(search)
+        if self._stage is Stage.LOCAL and not self._is_hopping:
+            self._landscape.note_peak(search.best)
+        has_record = search.best.feasibility == 0 and search.best >= self._record
+        is_new_record = has_record and _beats(search.best, self._record_when_entered)
+        if isinstance(search, TrustRegionSearch) and is_new_record:
+            self._landscape.note_record(search.is_blocked, was_on_edge=self._stage is Stage.EDGE)
         if isinstance(search, SweepSearch):
-            self._sweep_pays = search.n_gains > 0
+            # Noise can hide a peak from one sweep, so a rich sweep earns a second try.
+            is_forgiven = not search.n_gains and self._has_second_try
+            self._has_second_try = self.ranking.noise.is_present and (
+                search.n_gains >= RICH_SWEEP or (self._has_second_try and not is_forgiven)
+            )
+            self._sweep_pays = search.n_gains > 0 or is_forgiven
+            if is_forgiven:
+                self._record_when_swept = Merit(self._record.feasibility, -math.inf)
 
     def _next_stage(self, last: Search) -> Stage:
         n_averaging = self._n_spent[Stage.AVERAGE]
         n_others = sum(self._n_spent.values()) - n_averaging
+        if self._is_first_sweep_urgent():
+            return Stage.SWEEP
         if self._champion.is_due(self._record, n_averaging, n_others):
             return Stage.AVERAGE
         if self._sweep_pays and isinstance(last, SweepSearch):
             return Stage.POLISH
         if self._uses_trust_regions():
+            if isinstance(last, MarginalSearch) and len(last.population):
+                return Stage.LANDING
+            if self._is_marginals_turn():
+                return Stage.MARGINAL
+            n_edge = self._n_spent[Stage.EDGE]
+            if self._landscape.has_suspects and n_edge < EDGE_SHARE * self.table.n_results:
+                return Stage.EDGE
             if self._is_locals_turn():
                 return Stage.LOCAL
             if not self._has_run_gaussian:
@@ -279,6 +317,25 @@ class RestartSearch(Search):
         large_pays = not self._n_large_runs or _beats(self._peaks[Stage.LARGE], small_peak)
         shares = SHARES_WHILE_LARGE_PAYS if large_pays else SHARES_OTHERWISE
         return min(shares, key=lambda stage: self._n_spent[stage] / shares[stage])
+
+    def _is_first_sweep_urgent(self) -> bool:
+        """Under noise, averaging on a peak that a sweep would leave is wasted."""
+        if not self.ranking.noise.is_present or self.context.is_constrained:
+            return False
+        n_after = self.table.n_results + EVALS_PER_VARIABLE * self.space.n_columns
+        is_cheap = n_after < EARLY_SHARE * self.context.budget
+        return is_cheap and self._record_when_swept == FAILED < self._record
+
+    @property
+    def _is_hopping(self) -> bool:
+        """Whether the latest trust region started near the best point."""
+        return self._n_local_runs > 0 and self._n_local_runs % LOCAL_HOP_PERIOD == 0
+
+    def _is_marginals_turn(self) -> bool:
+        has_equalities = self.table.level_counts[1] > 0  # no sample would meet them
+        if self._n_spent[Stage.MARGINAL] or has_equalities:
+            return False
+        return self._landscape.is_rugged and marginal_size(self.context) > 0
 
     def _is_locals_turn(self) -> bool:
         n_local = self._n_spent[Stage.LOCAL]
@@ -293,12 +350,22 @@ class RestartSearch(Search):
             return self._first_run()
         if stage is Stage.AVERAGE:
             return self._champion.resumed()
+        if stage is Stage.MARGINAL:
+            self._n_spent[stage] += 1
+            return MarginalSearch(self.context, marginal_size(self.context))
+        if stage is Stage.LANDING:
+            assert isinstance(self._search, MarginalSearch)
+            return TrustRegionSearch(self.context, self._search.leader, 0.5 / N_BINS)
         best = self._record_holder.X[0]
         if stage is Stage.SWEEP:
             is_first_sweep = self._record_when_swept == FAILED
             self._record_when_swept = self._record
             return SweepSearch(self.context, self._record_holder, on_trial=is_first_sweep)
         near = self._scale_near(best)
+        if stage is Stage.EDGE:
+            radii = EDGE_SCALE * WIDE_STD * near
+            radii[self._landscape.next_held()] = 0
+            return TrustRegionSearch(self.context, best, radii)
         if stage is Stage.POLISH:
             return self._run(best, POLISH_STD * near, self._size)
         if stage is Stage.NEAR:
@@ -308,7 +375,7 @@ class RestartSearch(Search):
         if stage is Stage.LOCAL:
             self._n_spent[stage] += 1  # even one that ends at once must use up its turn
             self._n_local_runs += 1
-            if self._n_local_runs % LOCAL_HOP_PERIOD == 0:
+            if self._is_hopping:
                 scale = self._log_uniform(HOP_SCALES) * near
                 start = self._around(best, self._anywhere(), scale)
             return TrustRegionSearch(self.context, start, WIDE_STD * scale)

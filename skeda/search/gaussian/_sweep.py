@@ -4,6 +4,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Merit, Results
+from skeda.results._values import HUGE
 from skeda.search._base import Context
 from skeda.search._genotypes import GenotypeSearch
 
@@ -12,6 +13,7 @@ FIRST_ROUND = 40
 #: Later rounds try both sides of its best peaks, of which they keep fewer as they go.
 LATER_ROUND = 10
 N_ROUNDS = 8
+EVALS_PER_VARIABLE = FIRST_ROUND + LATER_ROUND * (N_ROUNDS - 1)
 MOST_PEAKS = 6
 FEWEST_PEAKS = 2
 #: Such a try goes between these shares of the way from a peak to the next known place.
@@ -21,6 +23,11 @@ SMALLEST_GAIN = 0.02
 #: A sweep on trial is dropped after this many variables, unless this share of them has gained.
 N_TRIAL_VARIABLES = 5
 WORTHWHILE_SHARE = 1 / 8
+#: Under noise, results are pooled within this share of the range, and so many of its deviations.
+POOLED_DISTANCE = 0.006
+POOLED_DEVIATIONS = 6
+#: The final choice gives up this many standard errors, so that one lucky value does not win.
+FINAL_DOUBT = 1
 #: A told point may have been rounded by this much in the other variables.
 ROUNDING = 0.01
 
@@ -103,7 +110,8 @@ class SweepSearch(GenotypeSearch):
 
     def _places_near_peaks(self, turns: Array) -> Array:
         places, first = np.unique(self._places, return_index=True)
-        merits = [self._merits[i] for i in first]
+        pooled = self._pooled_merits()
+        merits = [pooled[i] for i in first]
         peaks = [i for i, merit in enumerate(merits) if merit >= max(merits[max(0, i - 1) : i + 2])]
         peaks.sort(key=merits.__getitem__, reverse=True)
         n_peaks = min(len(peaks), max(FEWEST_PEAKS, MOST_PEAKS - self._n_rounds // 2))
@@ -115,6 +123,24 @@ class SweepSearch(GenotypeSearch):
             *STEP_SHARES, len(turns)
         )
 
+    def _pooled_merits(self, doubt: float = 0) -> list[Merit]:
+        """Under noise, average each value with its neighbours', less `doubt` standard errors."""
+        values = np.array([merit.value for merit in self._merits])
+        is_usable = np.abs(values) < HUGE
+        if not self.ranking.noise.is_present or self._is_listed or not is_usable.any():
+            return self._merits
+        noise_std = self.ranking.noise.std_at(values[is_usable].max())
+        usable, places = values[is_usable], np.array(self._places)[is_usable]
+        is_pooled = (np.abs(places[:, None] - places) <= POOLED_DISTANCE) & (
+            np.abs(usable[:, None] - usable) <= POOLED_DEVIATIONS * noise_std
+        )
+        counts = is_pooled.sum(axis=1)
+        values[is_usable] = is_pooled @ usable / counts - doubt * noise_std / np.sqrt(counts)
+        return [
+            Merit(merit.feasibility, value)
+            for merit, value in zip(self._merits, values.tolist(), strict=True)
+        ]
+
     def observe(self, results: Results) -> None:
         on_line = results[self._is_on_line(self.genotypes.of_results(results))]
         self._places += self.genotypes.of_points(on_line.X)[:, self._column].tolist()
@@ -125,8 +151,9 @@ class SweepSearch(GenotypeSearch):
         self._n_rounds += 1
         self._n_needed = LATER_ROUND
         if self._is_listed or self._n_rounds == N_ROUNDS:
-            self.best = max(self._merits)
-            place = self._places[self._merits.index(self.best)]
+            merits = self._pooled_merits(doubt=FINAL_DOUBT)
+            self.best = max(merits)
+            place = self._places[merits.index(self.best)]
             if abs(place - self._base[self._column]) > SMALLEST_GAIN:
                 self.n_gains += 1
             self._base[self._column] = place

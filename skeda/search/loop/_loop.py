@@ -140,7 +140,8 @@ class LoopSearch(Search):
         self._n_needed = self.settings.replacement.n_offspring(self.size)
         self._update_model()
         self.trace = self.trace.after(len(self.context.history), self.population.X, self.space)
-        self.context.close_generation(self.ranking.feasible_values(self.population))
+        if self.closes_generations:
+            self.context.close_generation(self.ranking.feasible_values(self.population))
 
     def _replace(self) -> None:
         if self._is_first:

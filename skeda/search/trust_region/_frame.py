@@ -23,7 +23,7 @@ class Frame:
         self._center = genotypes.of_points(center[None])[0].astype(float)
         cells = 1 / space.counts
         can_move = genotypes.is_ordered & space.active(center[None])[0]
-        self._is_free = can_move & (radii >= FREEZING_RADIUS * cells)
+        self._is_free = can_move & (radii > 0) & (radii >= FREEZING_RADIUS * cells)
         self._radii = np.maximum(radii, cells)[self._is_free]
         self.n_free = len(self._radii)
         #: The distance between two integers in each free column, or 0 for a real.

@@ -64,6 +64,8 @@ OVERSHOOT = 0.01
 HIGHEST_WEIGHT = 15
 LOWEST_WEIGHT = 0.3
 SUCCESS_RATE = 0.15
+#: A run that ends with a record below this was stopped by a cliff or a kink.
+BLOCKED_SUCCESS = 0.35
 #: How often a proposal may shrink the region before it comes back empty.
 MAX_SHRINKS = 12
 
@@ -95,7 +97,7 @@ class TrustRegionSearch(Search):
     start : ndarray of shape (n_columns,)
         An encoded point.
     radii : float or ndarray of shape (n_columns,)
-        The first radius of each column, as a share of its range.
+        The first radius of each column, as a share of its range. 0 holds it still.
 
     Attributes
     ----------
@@ -146,6 +148,11 @@ class TrustRegionSearch(Search):
     def weight(self) -> float:
         return LOWEST_WEIGHT + (HIGHEST_WEIGHT - LOWEST_WEIGHT) * self._success**3
 
+    @property
+    def is_blocked(self) -> bool:
+        """Whether most of its latest steps failed, which they do not on a smooth function."""
+        return self._success < BLOCKED_SUCCESS
+
     def _outputs(self, results: Results) -> tuple[Array, int]:
         """Return a column for the cost and for each constraint, and how many are inequalities."""
         inequalities, equalities = self.context.unknown_levels(results)
@@ -163,9 +170,9 @@ class TrustRegionSearch(Search):
         if center is not None:
             self._center = center
         low, high = self.space.unit_bounds
-        self._scale = min(
-            self._scale * factor, (LARGEST_RADIUS * (high - low) / self._first_radii).max()
-        )
+        moves = self._first_radii > 0
+        largest_scales = LARGEST_RADIUS * (high - low)[moves] / self._first_radii[moves]
+        self._scale = min(self._scale * factor, largest_scales.max(initial=0))
         x = (self._start if self._center is None else self._center.X)[0]
         self._frame = Frame(self.context, self._genotypes, x, self._scale * self._first_radii)
         is_used_up = self._scale < SMALLEST_RADIUS or not self._frame.n_free
