@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from skeda.evaluation._evaluator import WorkerCrashError
 from skeda.journal import JournalError, read_journal
 from skeda.optimizers._auto import AutoEDA
 from skeda.optimizers._base import BaseOptimizer
@@ -35,6 +36,7 @@ __all__ = [
     "Outcome",
     "ScreenedEDA",
     "SearchOptimizer",
+    "WorkerCrashError",
     "discover",
     "maximize",
     "minimize",

@@ -1,10 +1,12 @@
 """The only importer of scikit-learn's private and experimental names."""
 
+import warnings
 from collections.abc import Callable
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, FitCallback
 from sklearn.callback._callback_support import callback_management_context
@@ -13,6 +15,7 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 from sklearn.utils._pprint import _changed_params
+from sklearn.utils.parallel import _FuncWrapper
 from sklearn.utils.validation import _check_sample_weight
 
 __all__ = [
@@ -91,6 +94,11 @@ def begin_callbacks(estimator: Any, max_subtasks: int | None) -> Any:
 
 def has_callbacks(estimator: Any) -> bool:
     return hasattr(estimator, "_skl_callbacks")
+
+
+def with_settings(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a function take scikit-learn's present configuration and the warning filters along."""
+    return _FuncWrapper(function).with_config_and_warning_filters(get_config(), warnings.filters[:])
 
 
 def changed_params(estimator: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The compiler's settings, and the primitives that kernels share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,8 +12,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, and keep the code on disk."""
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    """Compile on first use, and keep the code on disk if there is a place for it."""
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the home can be written
+        compiled.enable_caching()
+    return compiled
 
 
 def leaf(function: Function) -> Function:

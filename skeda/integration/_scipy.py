@@ -54,7 +54,7 @@ def scipy_method(
         Ignored.
     **options
         The parameters of `AutoEDA`, or SciPy's `maxfev`, `maxiter`, `disp`, `seed` and `rng`;
-        and `sigma0`. Others give an `OptimizeWarning`.
+        and `sigma0` and `executor`. Others give an `OptimizeWarning`.
 
     Examples
     --------
@@ -98,7 +98,7 @@ def _space_for(bounds: Any, n: int) -> Real:
 
 
 def _parameters_from(options: dict[str, Any]) -> dict[str, Any]:
-    known = {*AutoEDA().get_params(), "sigma0"} - {"space", "direction"}
+    known = {*AutoEDA().get_params(), "sigma0", "executor"} - {"space", "direction"}
     if unknown := [name for name in options if SCIPYS_NAMES.get(name, name) not in known]:
         message = f"Unknown solver options: {', '.join(unknown)}"
         warnings.warn(message, OptimizeWarning, stacklevel=4)

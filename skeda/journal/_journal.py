@@ -30,6 +30,8 @@ class Kind(StrEnum):
     #: `fit` evaluated a batch of the search's points, or of the user's starting points.
     BATCH = "batch"
     GUESSES = "guesses"
+    #: `fit` gave points to workers one by one. Their results come in later TELL steps.
+    START = "start"
 
 
 class Step(NamedTuple):

@@ -121,7 +121,9 @@ class Benchmark(Estimator):
         catch_errors = optimizer.error_score != "raise"
         caller = Caller(problem, space, batched=optimizer.batched, catch_errors=catch_errors)
         sign = 1 if optimizer.direction == "maximize" else -1
-        values = sign * Evaluator(caller).outcomes(rows).values
+        time_limit = optimizer.eval_timeout or np.inf
+        with Evaluator(caller, optimizer.n_jobs, time_limit=time_limit) as evaluator:
+            values = sign * evaluator.outcomes(rows).values
         values = values[np.isfinite(values)]
         return values.mean(), (
             sign * problem.optimum - values.mean() if to_optimum else values.std()

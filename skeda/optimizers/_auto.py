@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from skeda._sklearn import COUNT, Constraints, StrOptions
-from skeda.optimizers._searching import SearchOptimizer
+from skeda._sklearn import Constraints, StrOptions
+from skeda.optimizers._searching import BatchedOptimizer
 from skeda.search import AutoSearch, Context
 from skeda.search._auto import SCREENING_BUDGET, SEARCHES, choose_method
 
@@ -16,7 +16,7 @@ FEWEST_EVALS = 2000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoEDA(SearchOptimizer):
+class AutoEDA(BatchedOptimizer):
     """An optimizer for any space, with nothing to tune. Give it `max_evals`, and it plans for it.
 
     With few evaluations it searches as `ScreenedEDA` does, and without a budget it begins so. On
@@ -36,7 +36,8 @@ class AutoEDA(SearchOptimizer):
     method : {"auto", "screened", "discrete", "gaussian"}, default="auto"
     batch_size : int or "auto", default="auto"
         How many points `ask()` gives. `"auto"` is as few as the method needs next, often under
-        ten; set it to at least `n_jobs` to keep many workers busy.
+        ten, rounded up to a multiple of the workers. A number makes the run the same for any
+        `n_jobs`.
     noisy : bool or "auto", default="auto"
         As in `SearchOptimizer`, which also describes `noisy_`, `noise_std_` and `best_value_std_`.
 
@@ -54,15 +55,12 @@ class AutoEDA(SearchOptimizer):
     """
 
     method: str = "auto"
-    batch_size: int | str = "auto"
     noisy: bool | str = "auto"
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **SearchOptimizer._parameter_constraints,
+        **BatchedOptimizer._parameter_constraints,
         "method": [StrOptions({"auto", *SEARCHES})],
-        "batch_size": [COUNT, StrOptions({"auto"})],
     }
-    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
 
     @property
     def method_(self) -> str:
@@ -70,12 +68,6 @@ class AutoEDA(SearchOptimizer):
 
     def _make_search(self, context: Context) -> AutoSearch:
         return AutoSearch(context, self.method)
-
-    def _batch_size(self) -> int:
-        natural_size = super()._batch_size()
-        return self._useful_size(
-            natural_size if isinstance(self.batch_size, str) else self.batch_size
-        )
 
     def _default_limits(self) -> dict[str, int]:
         space = self.space_

@@ -15,6 +15,7 @@ from sklearn.utils import check_scalar
 
 from skeda._sklearn import CallbackSupportMixin, Constraints
 from skeda._typing import Array, Objective, Seed
+from skeda.evaluation._choice import check_executor
 from skeda.optimizers._fitting import Fitting, adopt_constraints
 from skeda.optimizers._interrupts import InterruptGuard
 from skeda.optimizers._lifecycle import Lifecycle
@@ -50,9 +51,16 @@ class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
     batched : bool, default=False
         Whether the objective takes a batch, as `ask` returns it, and gives one value a point.
     n_jobs : int, optional
-        The number of joblib workers that evaluate a batch. It does not change the result.
+        How many points are evaluated at once, each in a worker process; -1 uses every core. It
+        follows `joblib.parallel_config`, and it changes the run only through `batch_size="auto"`.
+    asynchronous : bool, default=False
+        Whether a worker gets a new point as soon as it is free, instead of waiting for the slowest
+        of its batch. The run then depends on timing.
+    eval_timeout : float, optional
+        The seconds after which an evaluation is ended, and counts as failed. The objective then
+        runs in a worker even without `n_jobs`.
     error_score : "raise" or np.nan, default="raise"
-        With NaN, an exception in the objective counts as a failed evaluation.
+        With NaN, an exception in the objective, or its worker's death, is a failed evaluation.
     random_state : int, Generator or RandomState, optional
         Fixes the run.
     warm_start : bool, default=False
@@ -118,6 +126,8 @@ class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
     patience: int | None = None
     batched: bool = False
     n_jobs: int | None = None
+    asynchronous: bool = False
+    eval_timeout: float | None = None
     error_score: float | str = "raise"
     random_state: Seed = None
     warm_start: bool = False
@@ -176,6 +186,7 @@ class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
         x0: Any = None,
         sigma0: Any = None,
         constraints: Any = None,
+        executor: Any = None,
     ) -> Self:
         """Ask, evaluate and tell until `should_stop`.
 
@@ -195,9 +206,13 @@ class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
         constraints : LinearConstraint, NonlinearConstraint or a list of them, optional
             From `scipy.optimize`. Feasible points beat infeasible ones, which rank by violation.
             One with `keep_feasible=True` is never broken, as with `skeda.space.Constrained`.
+        executor : concurrent.futures.Executor or distributed.Client, optional
+            The workers to use, which stay open. A positive `n_jobs` says how many points they get
+            at once; by default they are all kept busy.
         """
         self._validate_params()
         check_objective(objective, self)
+        check_executor(executor)
         listed = as_constraint_list(constraints)
         with InterruptGuard() as guard, ExitStack() as stack:
             with self._transaction():
@@ -211,7 +226,7 @@ class BaseOptimizer(CallbackSupportMixin, Lifecycle, ABC):  # type: ignore[misc]
             fitting = Fitting(
                 self, self._run, self._hooks, self._stopping, self._transaction, guard
             )
-            fitting.run(objective, checked)
+            fitting.run(objective, checked, executor)
         if not self.feasible_:
             message = "No feasible point was found; best_x_ is the least violating."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -133,12 +133,13 @@ def discover(
     budget = max(FEWEST_EVALS, EVALS_PER_CHANGE * n_changes) if max_evals is None else max_evals
     check_scalar(budget, "max_evals", Integral, min_val=1)
     context = Context(codec, random_state=as_generator(random_state))
-    run, evaluator = Run(context), Evaluator(Caller(objective, codec, batched=batched), n_jobs)
-    _drive(NoiseLook(context, budget), run, evaluator)
-    is_blurred = is_noise_strong(context, CAUTION)
-    needs_regression = is_blurred and can_regress(context)
-    search = (DiscoveryByRegression if needs_regression else DiscoverySearch)(context, budget)
-    _drive(search, run, evaluator)
+    run = Run(context)
+    with Evaluator(Caller(objective, codec, batched=batched), n_jobs) as evaluator:
+        _drive(NoiseLook(context, budget), run, evaluator)
+        is_blurred = is_noise_strong(context, CAUTION)
+        needs_regression = is_blurred and can_regress(context)
+        search = (DiscoveryByRegression if needs_regression else DiscoverySearch)(context, budget)
+        _drive(search, run, evaluator)
     if search.model is None:
         raise ValueError(
             f"The best of {context.table.n_results} evaluations was not a finite number."
@@ -164,7 +165,7 @@ def _drive(search: Search, run: Run, evaluator: Evaluator) -> None:
         assert run.latest is not None
         search.observe(run.latest)
 
-    hooks = Hooks(search.batch_size, search.propose, learn)
+    hooks = Hooks(lambda n_workers: search.batch_size(), search.propose, learn)
     while search.batch_size():
         numbers = run.ask(hooks, None)
         if len(numbers):

@@ -1,4 +1,4 @@
-"""The loop of `fit`: open a batch, evaluate it, learn from it."""
+"""The loops of `fit`: a batch at a time, or a point for each worker that is free."""
 
 import math
 from collections.abc import Callable
@@ -51,27 +51,29 @@ class Fitting:
         tolerated = max(FEWEST_FAILURES, FAILURE_SHARE * (optimizer.max_evals or 0))
         self._give_up_at = run.table.n_results + int(tolerated)
 
-    def run(self, objective: Objective, constraints: ConstraintSet | None) -> None:
+    def run(self, objective: Objective, constraints: ConstraintSet | None, executor: Any) -> None:
         optimizer = self._optimizer
-        evaluator = self._make_evaluator(objective, constraints)
         with ExitStack() as stack:
             if self._bar:
                 stack.callback(self._bar.show, last=True)
+            self._evaluator = stack.enter_context(
+                self._make_evaluator(objective, constraints, executor)
+            )
             stack.enter_context(callback_management_context(optimizer))
-            callbacks = Callbacks(optimizer, self._run) if has_callbacks(optimizer) else None
-            while self._open_next_batch():
-                if callbacks:
-                    callbacks.before_batch()
-                self._evaluate_batch(evaluator)
-                if callbacks and callbacks.after_batch():
-                    optimizer.stop_reason_ = self._stopping.reason() or "callback"
-                    break
-            if callbacks:
-                callbacks.finish()
+            self._callbacks = Callbacks(optimizer, self._run) if has_callbacks(optimizer) else None
+            if optimizer.asynchronous and self._evaluator.has_workers:
+                self._run_asynchronously()
+            else:
+                self._finish_started()
+                self._run_batches()
+            if self._callbacks:
+                self._callbacks.finish()
         if self._run.ranking.best is None:
             raise self._all_failed()
 
-    def _make_evaluator(self, objective: Objective, constraints: ConstraintSet | None) -> Evaluator:
+    def _make_evaluator(
+        self, objective: Objective, constraints: ConstraintSet | None, executor: Any
+    ) -> Evaluator:
         optimizer, run = self._optimizer, self._run
         caller = Caller(
             objective,
@@ -86,7 +88,10 @@ class Fitting:
             longest_delay = 0.0
         else:
             longest_delay = REFRESH_SECONDS if self._bar else math.inf
-        return Evaluator(caller, optimizer.n_jobs, longest_delay)
+        time_limit = float(optimizer.eval_timeout or math.inf)
+        return Evaluator(
+            caller, optimizer.n_jobs, executor, time_limit, longest_delay, self._guard.released
+        )
 
     def _n_allowed(self) -> float:
         """Return how many evaluations may start now."""
@@ -94,6 +99,31 @@ class Fitting:
         if self._run.ranking.best is None:
             return min(n_left, self._give_up_at - self._run.table.n_results)
         return n_left
+
+    def _before_step(self) -> None:
+        if self._callbacks:
+            self._callbacks.before_batch()
+
+    def _callback_stops(self) -> bool:
+        if not (self._callbacks and self._callbacks.after_batch()):
+            return False
+        self._optimizer.stop_reason_ = self._stopping.reason() or "callback"
+        return True
+
+    def _commit(self) -> None:
+        if self._run.journal is not None:
+            with self._transaction():
+                self._run.journal.commit()
+
+    def _show_progress(self) -> None:
+        if self._bar and self._bar.is_due:
+            self._bar.show()
+
+    # A batch at a time
+
+    def _run_batches(self) -> None:
+        while self._open_next_batch() and self._evaluate_batch():
+            pass
 
     def _open_next_batch(self) -> bool:
         """Learn from a finished batch, and leave an unfinished one, unless the run is over."""
@@ -112,42 +142,100 @@ class Fitting:
                 guesses, run.guesses = run.guesses, run.guesses[:0]
                 run.open_guesses(self._hooks, guesses)
             elif run.batch is None:
-                run.open_batch(self._hooks, None, stopping.evals_left())
+                run.open_batch(self._hooks, None, stopping.evals_left(), self._evaluator.n_workers)
             self._batch = run.batch
             unfinished = run.unfinished()
             self._numbers = unfinished[: int(min(len(unfinished), self._n_allowed()))]
             self._rows = run.table.rows(self._numbers)
         return True
 
-    def _evaluate_batch(self, evaluator: Evaluator) -> None:
-        try:
-            self._guard.release()
-            evaluator.run(self._rows, self._receive)
-        finally:
-            self._guard.holding = True
+    def _evaluate_batch(self) -> bool:
+        """Tell whether the callbacks let the run go on."""
+        self._before_step()
+        self._evaluator.run(self._rows, self._receive)
         if self._run.batch is self._batch and not len(self._run.unfinished()):
             with self._transaction():
                 self._run.close_batch(self._hooks)
+        return not self._callback_stops()
 
     def _receive(self, places: Array, outcomes: Outcomes) -> None:
         run = self._run
-        self._guard.holding = True  # a result is never in the table without being in the journal
-        with self._transaction():
-            if run.batch is self._batch:
-                run.record(self._numbers[places], outcomes)
-            else:  # another thread's ask or tell has closed the batch
-                run.tell(self._hooks, self._rows[places], outcomes)
-        if run.journal is not None:
+        with self._guard.held():  # a result is never in the table without being in the journal
             with self._transaction():
-                run.journal.commit()
-        if self._bar and self._bar.is_due:
-            self._bar.show()
-        self._guard.release()
+                if run.batch is self._batch:
+                    run.record(self._numbers[places], outcomes)
+                else:  # another thread's ask or tell has closed the batch
+                    run.tell(self._hooks, self._rows[places], outcomes)
+            self._commit()
+            self._show_progress()
+
+    # A point at a time. Each is labelled with its own row, as a user's `tell` would have it.
+
+    def _run_asynchronously(self) -> None:
+        run, evaluator = self._run, self._evaluator
+        # The search needs the results of x0 to know where to go on.
+        while run.batch is not None or len(run.guesses):
+            if not self._open_next_batch() or not self._evaluate_batch():
+                return
+        cut_off = self._cut_off_rows()
+        evaluator.add(cut_off, cut_off)
+        try:
+            while self._fill_workers():
+                self._before_step()
+                evaluator.advance(self._receive_started)
+                self._show_progress()
+                if self._callback_stops():
+                    break
+        except Exception:
+            evaluator.finish(self._receive_started)  # what is running has been paid for
+            raise
+        if errors := evaluator.finish(self._receive_started):
+            raise errors[0]
+
+    def _fill_workers(self) -> bool:
+        """Give each idle worker a point, unless the run is over."""
+        run, evaluator = self._run, self._evaluator
+        with self._transaction():
+            reason = self._stopping.reason() if run.table.n_results else None
+            self._optimizer.stop_reason_ = reason
+            if reason is not None or self._n_allowed() <= 0:
+                return False
+            n_idle = int(min(evaluator.n_workers, self._n_allowed())) - evaluator.n_unfinished
+            n = max(self._hooks.n_useful(n_idle), not evaluator.n_unfinished)
+            if n <= 0:
+                return True
+            rows = run.table.rows(run.start(self._hooks, int(n)))
+        self._commit()
+        evaluator.add(rows, rows)
+        return True
+
+    def _cut_off_rows(self) -> Array:
+        """Return the points that an earlier `fit` had started, as far as the run is to go on."""
+        run = self._run
+        with self._transaction():
+            run.learn(self._hooks)  # in case that fit ended because this raised
+            rows = run.table.rows(run.in_flight())
+            is_over = len(rows) and run.table.n_results and self._stopping.reason()
+            return rows[: 0 if is_over else int(min(len(rows), self._n_allowed()))]
+
+    def _finish_started(self) -> None:
+        if self._run.batch is None and len(rows := self._cut_off_rows()):
+            self._evaluator.run(
+                rows, lambda places, outcomes: self._receive_started(rows[places], outcomes)
+            )
+
+    def _receive_started(self, rows: Array, outcomes: Outcomes) -> None:
+        with self._guard.held():
+            with self._transaction():
+                self._run.take(self._hooks, rows, outcomes)
+            self._commit()  # first, so that an error in learning cannot lose the results
+            with self._transaction():
+                self._run.learn(self._hooks)
 
     def _all_failed(self) -> ValueError:
         table = self._run.table
         errors = [info["error"] for info in table.results().infos if info and "error" in info]
-        cause = f"The last raised {errors[-1]}." if errors else "All gave NaN."
+        cause = f"The last error: {errors[-1]}" if errors else "All gave NaN."
         remedy = " If only a small region works, pass a point in it as x0, or set warm_start=True."
         has_given_up = self._optimizer.stop_reason_ is None
         return ValueError(

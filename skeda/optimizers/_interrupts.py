@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -27,6 +29,22 @@ class InterruptGuard:
         if self._handler is not None and signal.getsignal(signal.SIGINT) == self._receive:
             signal.signal(signal.SIGINT, self._handler)
         self.release()
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Let Ctrl-C through for a while."""
+        try:
+            self.release()
+            yield
+        finally:
+            self.holding = True
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        was_holding, self.holding = self.holding, True
+        yield
+        if not was_holding:
+            self.release()
 
     def release(self) -> None:
         self.holding = False

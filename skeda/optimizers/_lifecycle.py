@@ -61,7 +61,15 @@ class Lifecycle(RunAttributes, Estimator):
 
     @property
     def _hooks(self) -> Hooks:
-        return Hooks(self._batch_size, self._propose, self._learn)
+        return Hooks(self._batch_size_for, self._propose, self._learn, self._n_useful)
+
+    def _batch_size_for(self, n_workers: int | None) -> int:
+        """Return the size of a batch for so many workers; None stands for those of `n_jobs`."""
+        return self._batch_size()
+
+    def _n_useful(self, n: int) -> int:
+        """Return how many of n idle workers should get a point."""
+        return n
 
     @property
     def _stopping(self) -> Stopping:

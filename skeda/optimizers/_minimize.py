@@ -28,6 +28,7 @@ def minimize(
     args: Any = (),
     constraints: Any = None,
     callback: Callable[[Any], Any] | None = None,
+    executor: Any = None,
     **params: Any,
 ) -> Any:
     """Minimise a function with `AutoEDA`.
@@ -47,6 +48,8 @@ def minimize(
     callback : callable, optional
         Gets the result so far after each generation. It ends the run by returning True or raising
         `StopIteration`.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        The workers that evaluate.
     **params
         The parameters of `AutoEDA`, such as `max_evals`, `target` and `random_state`.
 
@@ -73,6 +76,7 @@ def minimize(
         x0=x0,
         sigma0=sigma0,
         constraints=constraints,
+        executor=executor,
     )
 
 
@@ -85,6 +89,7 @@ def maximize(
     args: Any = (),
     constraints: Any = None,
     callback: Callable[[Any], Any] | None = None,
+    executor: Any = None,
     **params: Any,
 ) -> Any:
     """Maximise a function with `AutoEDA`. The parameters and the result are those of `minimize`.
@@ -103,6 +108,7 @@ def maximize(
         x0=x0,
         sigma0=sigma0,
         constraints=constraints,
+        executor=executor,
     )
 
 

@@ -65,6 +65,8 @@ def _take_as_data(run: Run, hooks: Hooks, step: Step) -> None:
         run.note_users_points(step.asked if are_guesses else step.told, are_guesses)
     add = run.table.add_in_place_of_pending if step.kind is Kind.GUESSES else run.table.add_pending
     asked = add(step.asked)
+    if step.kind is Kind.START:
+        run.note_started(asked)
     if len(step.told):
         run.record(
             run.table.place(step.told) if step.kind is Kind.TELL else asked[step.places],
@@ -80,8 +82,9 @@ def _repeat(run: Run, hooks: Hooks, step: Step) -> bool:
     if step.kind is Kind.TELL:
         run.tell(hooks, step.told, step.outcomes)
         return True
-    if step.kind is Kind.ASK:
-        return np.array_equal(run.table.rows(run.ask(hooks, len(step.asked))), step.asked)
+    if step.kind in (Kind.ASK, Kind.START):
+        ask = run.ask if step.kind is Kind.ASK else run.start
+        return np.array_equal(run.table.rows(ask(hooks, len(step.asked))), step.asked)
     if step.kind is Kind.GUESSES:
         run.open_guesses(hooks, step.asked)
     else:

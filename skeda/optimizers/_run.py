@@ -24,9 +24,12 @@ BEST_SHARE = 1 / 64
 class Hooks(NamedTuple):
     """The optimizer's methods that a step calls. They are passed in, so a run is plain data."""
 
-    batch_size: Callable[[], int]
+    #: The size of a batch for this many workers, or for as many as `n_jobs` stands for.
+    batch_size: Callable[[int | None], int]
     propose: Callable[[int], Array]
     learn: Callable[[Array, Array], None]
+    #: How many of so many further points are worth evaluating now.
+    n_useful: Callable[[int], int] = int
 
 
 class Run:
@@ -40,6 +43,8 @@ class Run:
         self.started_at = time.time()
         #: The numbers of the points that `fit` is evaluating. The search learns from them at once.
         self.batch: Array | None = None
+        #: The numbers of the points that an asynchronous `fit` has started. Some may have finished.
+        self._started = np.zeros(0, dtype=np.int64)
         #: The rows of `x0` that wait for their turn.
         self.guesses = np.zeros((0, context.space.n_columns), dtype=context.space.dtype)
         #: How far off they may be in each column, in the user's units; NaN where that is not given.
@@ -52,7 +57,12 @@ class Run:
     # Asking
 
     def ask(
-        self, hooks: Hooks, n: int | None, limit: float = np.inf, kind: Kind = Kind.ASK
+        self,
+        hooks: Hooks,
+        n: int | None,
+        limit: float = np.inf,
+        kind: Kind = Kind.ASK,
+        n_workers: int | None = None,
     ) -> Array:
         """Add n pending points, or the search's own batch up to a limit. Return their numbers."""
         space = self.context.space
@@ -67,7 +77,8 @@ class Run:
                 "it to fit as x0, or tell its result first."
             )
         self.close_batch(hooks)
-        natural_size = hooks.batch_size()  # always, since a search may prepare itself here
+        # Even if n is given, since a search may prepare itself here.
+        natural_size = hooks.batch_size(n_workers if n is None else 1)
         X = hooks.propose(int(min(natural_size, limit) if n is None else n))
         if X.dtype.kind == "f" and np.isnan(X).any():
             raise RuntimeError("The optimizer proposed NaN, which is in no space.")
@@ -77,8 +88,23 @@ class Run:
             rows if space.region is None else space.repair_rows(rows, space.region), kind
         )
 
-    def open_batch(self, hooks: Hooks, n: int | None, limit: float = np.inf) -> None:
-        self.batch = self.ask(hooks, n, limit, Kind.BATCH)
+    def open_batch(
+        self, hooks: Hooks, n: int | None, limit: float = np.inf, n_workers: int = 1
+    ) -> None:
+        self.batch = self.ask(hooks, n, limit, Kind.BATCH, n_workers)
+
+    def start(self, hooks: Hooks, n: int) -> Array:
+        """Ask for points that `fit` evaluates one by one, and again if it is cut off."""
+        numbers = self.ask(hooks, n, kind=Kind.START)
+        self.note_started(numbers)
+        return numbers
+
+    def note_started(self, numbers: Array) -> None:
+        self._started = np.concatenate([self.in_flight(), numbers])
+
+    def in_flight(self) -> Array:
+        """Return the numbers of the started points that have no result."""
+        return self._started[self.table.is_pending(self._started)]
 
     def open_guesses(self, hooks: Hooks, rows: Array) -> None:
         self.close_batch(hooks)
@@ -115,11 +141,15 @@ class Run:
     # Telling
 
     def tell(self, hooks: Hooks, rows: Array, outcomes: Outcomes) -> None:
+        self.take(hooks, rows, outcomes)
+        self.learn(hooks)
+
+    def take(self, hooks: Hooks, rows: Array, outcomes: Outcomes) -> None:
+        """Record results that belong to no open batch."""
         self.close_batch(hooks)
         self.note_users_points(rows, are_guesses=False)
         self._log_step(Kind.TELL)
         self.record(self.table.place(rows), outcomes)
-        self.learn(hooks)
 
     def record(self, numbers: Array, outcomes: Outcomes) -> None:
         """Put results in the table and the journal. The search learns from them later."""
@@ -174,6 +204,7 @@ class Run:
     def tidy(self) -> None:
         """Let the table forget, if it is time. It cannot be undone, so it follows a step."""
         if self.table.is_overfull and self.batch is None and self.n_learned == self.table.n_results:
+            self._started = self.in_flight()
             numbers, outcomes = self.table.outcomes()
             best = numbers[self.ranking.order(outcomes)[: int(BEST_SHARE * self.table.capacity)]]
             reported = [] if self.ranking.best is None else [self.ranking.best.number]

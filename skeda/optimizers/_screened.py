@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from skeda._sklearn import COUNT, Constraints, HasMethods, Interval
 from skeda.models import Model, Neighborhood
-from skeda.optimizers._searching import MODEL_CONSTRAINT, SELECTOR_CONSTRAINT, SearchOptimizer
+from skeda.optimizers._searching import MODEL_CONSTRAINT, SELECTOR_CONSTRAINT, BatchedOptimizer
 from skeda.search import Context, ScreeningSearch
 from skeda.search.screening._refining import RefinedScreening
 from skeda.selection import ExponentialRank
@@ -16,7 +16,7 @@ DEFAULT_EVALS = 200
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ScreenedEDA(SearchOptimizer):
+class ScreenedEDA(BatchedOptimizer):
     """An EDA for small budgets, which evaluates only the samples that a surrogate favours.
 
     The selector picks parents among the results, and a model of them gives candidates. The
@@ -43,8 +43,9 @@ class ScreenedEDA(SearchOptimizer):
         from the members of a forest. Without either, the best prediction wins.
     noisy : bool or "auto", default=False
         As in `SearchOptimizer`. The surrogate allows for noise either way.
-    batch_size : int, default=1
-        How many points `ask()` gives, and so how many `n_jobs` can evaluate at once.
+    batch_size : int or "auto", default="auto"
+        How many points `ask()` gives. `"auto"` is one for each worker. A number makes the run the
+        same for any `n_jobs`.
     n_initial : int, default=8
         Points are random until this many results are known.
     n_candidates : int, default=200
@@ -71,22 +72,19 @@ class ScreenedEDA(SearchOptimizer):
     selector: Any = None
     model: Any = None
     surrogate: Any = None
-    batch_size: int = 1
     n_initial: int = 8
     n_candidates: int = 200
     max_points: int = 150
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **SearchOptimizer._parameter_constraints,
+        **BatchedOptimizer._parameter_constraints,
         "selector": SELECTOR_CONSTRAINT,
         "model": MODEL_CONSTRAINT,
         "surrogate": [HasMethods(["fit", "predict"]), None],
-        "batch_size": [COUNT],
         "n_initial": [COUNT],
         "n_candidates": [COUNT],
         "max_points": [Interval(Integral, 16, None, closed="left")],
     }
-    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
 
     @property
     def surrogate_(self) -> Any:
@@ -111,7 +109,7 @@ class ScreenedEDA(SearchOptimizer):
         return RefinedScreening(context, screening)
 
     def _batch_size(self) -> int:
-        return self._useful_size(self.batch_size)
+        return 1
 
     def _default_limits(self) -> dict[str, int]:
         return {"max_evals": DEFAULT_EVALS}

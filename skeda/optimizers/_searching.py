@@ -1,12 +1,14 @@
 """An optimizer as a thin estimator around one search."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from joblib import effective_n_jobs
 from sklearn.base import clone
 
-from skeda._sklearn import Constraints, HasMethods, StrOptions
+from skeda._sklearn import COUNT, Constraints, HasMethods, StrOptions
 from skeda._typing import Array
 from skeda.optimizers._base import BaseOptimizer
 from skeda.results._unseen import filled_up
@@ -92,11 +94,6 @@ class SearchOptimizer(BaseOptimizer):
     def _batch_size(self) -> int:
         return self._repeats.batch_size(max(1, self.search_.batch_size()))
 
-    def _useful_size(self, wanted: int) -> int:
-        """Cut a batch to the points of the space that are left to evaluate."""
-        n_useful = self.table_.n_untold + self._repeats.n_due(1)
-        return wanted if self.noisy_ else int(max(1, min(wanted, n_useful)))
-
     def _propose(self, n: int) -> Array:
         return filled_up(self._repeats.propose(n, self.search_), n, self.table_, self._rng)
 
@@ -119,3 +116,33 @@ class SearchOptimizer(BaseOptimizer):
 
     def _stateful_parts(self) -> list[Any]:
         return [*super()._stateful_parts(), self.search_, self._repeats]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BatchedOptimizer(SearchOptimizer):
+    """The base of the optimizers that have no population, and so take a `batch_size`."""
+
+    batch_size: int | str = "auto"
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **SearchOptimizer._parameter_constraints,
+        "batch_size": [COUNT, StrOptions({"auto"})],
+    }
+    _adjustable: ClassVar[frozenset[str]] = SearchOptimizer._adjustable | {"batch_size"}
+
+    def _batch_size_for(self, n_workers: int | None) -> int:
+        size = self._batch_size()
+        if not isinstance(self.batch_size, str):
+            size = self.batch_size
+        else:
+            n_workers = n_workers or effective_n_jobs(self.n_jobs)
+            size = n_workers * math.ceil(size / n_workers)
+        n_left = self.table_.n_untold + self._repeats.n_due(1)
+        return size if self.noisy_ else int(max(1, min(size, n_left)))
+
+    def _n_useful(self, n: int) -> int:
+        """In a finite space, the last points may all be running already."""
+        if self.noisy_ or self.table_.n_untold == math.inf:
+            return n
+        n_left = self.table_.n_untold - len(self._run.in_flight()) + self._repeats.n_due(1)
+        return int(min(n, n_left))

@@ -1,6 +1,7 @@
 """Points 1 to 4 of the contract, and the stopping rules: how an optimizer is driven."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,14 @@ def check_ways_of_evaluating(subject: Subject) -> None:
     optimizer = subject.make().fit(bowl)
     expected, first = outcome(optimizer), list(bowl.rows)
     expect(outcome(optimizer.fit(bowl)) == expected, "a second fit does not start afresh")
+    # An automatic batch size follows n_jobs.
+    is_automatic = isinstance(optimizer.get_params().get("batch_size"), str)
+    fixed: dict[str, Any] = {"batch_size": 4} if is_automatic else {}
+    alone = outcome(subject.make(**fixed).fit(subject.bowl())) if fixed else expected
     for n_jobs, batched in ((None, True), (2, False), (2, True)):
         objective = subject.bowl().batch if batched else subject.bowl()
-        other = subject.make(n_jobs=n_jobs, batched=batched).fit(objective)
-        expect(outcome(other) == expected, f"the run differs with {n_jobs=}, {batched=}")
+        other = subject.make(n_jobs=n_jobs, batched=batched, **fixed).fit(objective)
+        expect(outcome(other) == alone, f"the run differs with {n_jobs=}, {batched=}")
     negated = subject.bowl()
     minimiser = subject.make(direction="minimize").fit(lambda x: -negated(x))
     expect(negated.rows == first, "minimising -f differs from maximising f")
@@ -37,6 +42,16 @@ def check_ways_of_evaluating(subject: Subject) -> None:
     reseeded = subject.bowl()
     subject.make(random_state=1).fit(reseeded)
     expect(reseeded.rows != first, "another seed gives the same points")
+
+
+def check_asynchronous(subject: Subject) -> None:
+    """Point 1: with asynchronous=True, every evaluation is kept once, and the budget holds."""
+    bowl = subject.bowl()
+    with ThreadPoolExecutor(3) as threads:
+        optimizer = subject.make(asynchronous=True).fit(bowl, executor=threads)
+    expect(optimizer.n_evals_ <= subject.budget, "asynchronous=True overdraws max_evals")
+    kept = sorted(optimizer.results_["value"].tolist())
+    expect(kept == sorted(bowl.values), "asynchronous=True loses or repeats results")
 
 
 def check_starts(subject: Subject) -> None:
@@ -139,6 +154,7 @@ def check_tell_is_all_or_nothing(subject: Subject) -> None:
 CHECKS = [
     check_fit_is_the_loop,
     check_ways_of_evaluating,
+    check_asynchronous,
     check_starts,
     check_ask,
     check_stopping,

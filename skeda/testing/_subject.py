@@ -50,8 +50,8 @@ class Bowl:
             self.fail_at = -1
             raise self.error("the objective broke")
         self.rows.append(self.codec.read([x])[0].tolist())
-        self.values.append(float(self.batch([x])[0]))
-        return self.values[-1]
+        self.values.append(value := float(self.batch([x])[0]))
+        return value
 
 
 class Subject:
@@ -74,11 +74,11 @@ class Subject:
             yield space
 
     def make(self, **params: Any) -> Any:
-        neutral = dict.fromkeys(
-            ("max_iter", "max_time", "target", "patience", "n_jobs", "journal", "run_name")
-        )
-        usual = {"direction": "maximize", "error_score": "raise", "random_state": 0}
-        params = neutral | usual | {"batched": False, "warm_start": False, "verbose": 0} | params
+        unset = ("max_iter", "max_time", "target", "patience", "n_jobs", "eval_timeout")
+        neutral = dict.fromkeys([*unset, "journal", "run_name"])
+        off = dict.fromkeys(["batched", "asynchronous", "warm_start"], False)
+        usual = {"direction": "maximize", "error_score": "raise", "random_state": 0, "verbose": 0}
+        params = neutral | off | usual | params
         params.setdefault("max_evals", self.budget)
         if "space" not in params:
             params["space"] = self.space
