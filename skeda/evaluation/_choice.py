@@ -53,6 +53,8 @@ def choose_workers(
     if size == 1 and not has_time_limit:
         return None
     is_local = isinstance(backend, LokyBackend | MultiprocessingBackend | SequentialBackend)
+    # Inside its own workers joblib turns to threads, which nothing could end or protect.
+    is_local |= bool(backend.nesting_level) and (has_time_limit or caller.catch_errors)
     if is_local and not multiprocessing.current_process().daemon:  # a daemon may have no children
         return LocalProcesses(Parcel(caller), size, _thread_limits(backend, size))
     if is_local or getattr(backend, "uses_threads", False):

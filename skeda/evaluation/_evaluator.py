@@ -151,12 +151,19 @@ class Evaluator:
         if not finished:
             return []
         self._has_received = True
-        labels, parts = zip(*finished, strict=True)
-        try:
-            receive(np.concatenate(labels), Outcomes.join(parts))
-        except Exception as error:
-            return [error]
-        return []
+        # Outcomes with other numbers of constraints are an error, which must not lose the rest.
+        groups: dict[tuple[int, int], list[tuple[Array, Outcomes]]] = {}
+        for labels, outcomes in finished:
+            widths = outcomes.inequalities.shape[1], outcomes.equalities.shape[1]
+            groups.setdefault(widths, []).append((labels, outcomes))
+        errors: list[BaseException] = []
+        for group in groups.values():
+            all_labels, parts = zip(*group, strict=True)
+            try:
+                receive(np.concatenate(all_labels), Outcomes.join(parts))
+            except Exception as error:
+                errors.append(error)
+        return errors
 
     def _settle(self, share: Share, report: Report) -> Report:
         """Return the report by labels, with a crash or a time-out as an outcome or an error."""

@@ -74,9 +74,12 @@ class ExecutorWorkers(FutureWorkers):
 
     def harvest(self) -> list[tuple[Share, Report]]:
         grace = FIRST_GRACE_SECONDS if self._n_ended < self._n_wanted else GRACE_SECONDS
+        # A process pool calls a task running while it waits its turn behind other callers' tasks.
+        n_tasks = len(getattr(self._executor, "_pending_work_items", ()))
+        is_shared = n_tasks > len(self._running) + len(self._stuck)
         ended = []
         for future, share in self._running.copy().items():
-            if share.started_at == math.inf and future.running():
+            if (share.started_at == math.inf or is_shared) and future.running():
                 share.started_at = time.monotonic()
             if future.done():
                 ended.append((self._running.pop(future), _report_of(future)))

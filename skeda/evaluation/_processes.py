@@ -3,12 +3,14 @@
 A pool will not do: one dead worker breaks it, and it cannot end a single task.
 """
 
+import atexit
 import multiprocessing.connection
 import os
 import signal
 import sys
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.utils import kill_process_tree
@@ -19,19 +21,35 @@ from skeda.evaluation._workers import POLL_SECONDS, Share, Workers
 from skeda.results._results import Status
 
 
+#: Where others have loaded the objective, so many workers in a row may die while loading it.
+LOADING_DEATHS_FORGIVEN = 3
+#: When the main process ends, its workers get this many seconds to close their files.
+FAREWELL_SECONDS = 2
+
+
+class Setting(NamedTuple):
+    """What a process starts with. One that started otherwise may have imported other code."""
+
+    thread_limits: dict[str, str]
+    directory: str
+    import_path: list[str]
+
+
 class WorkerProcess:
     """One process, as the main process sees it."""
 
-    def __init__(self, thread_limits: dict[str, str]) -> None:
-        self.thread_limits = thread_limits
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
         self.owner_pid = os.getpid()
         context = get_context("loky")  # unlike "spawn", it does not run the user's script again
         self.connection, theirs = context.Pipe()
+        watched, self._lifeline = context.Pipe(duplex=False)
         self.process = context.Process(
-            target=serve, args=(theirs, self.owner_pid), daemon=True, env=thread_limits
+            target=serve, args=(theirs, watched), daemon=True, env=setting.thread_limits
         )
         self.process.start()
         theirs.close()
+        watched.close()
         self.has_started = False
         #: Whether it has the present fit's objective, and whether it ever had one.
         self.is_ready = False
@@ -54,6 +72,7 @@ class WorkerProcess:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.connection.close()
+        self._lifeline.close()
 
     @property
     def cause_of_death(self) -> str:
@@ -75,6 +94,17 @@ def _take_spare() -> WorkerProcess | None:
     return None
 
 
+@atexit.register
+def _dismiss_spares() -> None:
+    spares = list(iter(_take_spare, None))
+    for spare in spares:
+        spare.connection.close()
+    deadline = time.monotonic() + FAREWELL_SECONDS
+    for spare in spares:
+        spare.process.join(max(0, deadline - time.monotonic()) if spare.has_served else 0)
+        spare.kill()
+
+
 class LocalProcesses(Workers):
     """Starts up to `size` processes as they are needed, and replaces those that end."""
 
@@ -82,8 +112,9 @@ class LocalProcesses(Workers):
         super().__init__(parcel)
         parcel.__getstate__()  # an objective that cannot be pickled is refused at once
         self._size = size
-        self._thread_limits = thread_limits
-        self._job = Job(parcel, os.getcwd(), sys.path.copy(), os.environ | thread_limits)
+        self._setting = Setting(thread_limits, os.getcwd(), sys.path.copy())
+        self._job = Job(parcel, os.environ | thread_limits)
+        self._n_deaths_forgiven = 0
         self._workers: list[WorkerProcess] = []
         self._check_lives_at = 0.0
         self._loading_error: BaseException | None = None
@@ -109,12 +140,12 @@ class LocalProcesses(Workers):
 
     def _new_worker(self) -> WorkerProcess:
         while (spare := _take_spare()) is not None:
-            if spare.thread_limits == self._thread_limits and spare.process.is_alive():
+            if spare.setting == self._setting and spare.process.is_alive():
                 if spare.has_started:
                     spare.send(self._job)
                 return spare
             spare.kill()
-        return WorkerProcess(self._thread_limits)
+        return WorkerProcess(self._setting)
 
     def wait(self) -> None:
         limits = [worker.share.seconds_left for worker in self._workers if worker.share]
@@ -156,14 +187,19 @@ class LocalProcesses(Workers):
         if message.token is None:
             worker.has_started = True
             worker.send(self._job)
+        elif message.is_outdated:
+            self._remove(worker)
+        elif message.token == self.parcel.token and message.report is not None:
+            self._loading_error = message.report.raised
         elif message.token == self.parcel.token:
-            worker.is_ready = worker.has_served = message.error is None
-            self._loading_error = self._loading_error or message.error
+            worker.is_ready = worker.has_served = True
+            self._n_deaths_forgiven = LOADING_DEATHS_FORGIVEN
         return None
 
     def _bury(self, worker: WorkerProcess) -> Report:
         self._remove(worker)
-        if not worker.has_served:
+        self._n_deaths_forgiven -= not worker.has_served
+        if self._n_deaths_forgiven < 0:
             self._loading_error = RuntimeError(
                 f"A worker process died while loading the objective: {worker.cause_of_death}."
             )

@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import math
+import pickle
 import threading
 import traceback
 import uuid
@@ -32,6 +33,14 @@ class Report(NamedTuple):
     #: CRASHED or TIMEOUT if no outcome came, and then what is known of the cause.
     status: Status = Status.OK
     cause: str = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickling, as in a process pool, fails on an exception class from the user's script.
+        return _load_report, (cloudpickle.dumps(tuple(self)),)
+
+
+def _load_report(pickled: bytes) -> Report:
+    return Report(*cloudpickle.loads(pickled))
 
 
 TIMED_OUT = Report(status=Status.TIMEOUT)
@@ -107,6 +116,11 @@ def _evaluate(run: Callable[..., None], rows: Array) -> Report:
 def portable(error: BaseException) -> BaseException:
     """Return the error with its traceback, or its text if the main process could not rebuild it."""
     error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+    if isinstance(error, pickle.PicklingError):
+        error.add_note(
+            "A worker does not run your script, so functions that the objective passes to processes "
+            "of its own must come from a module."
+        )
     try:
         cloudpickle.dumps(copy.deepcopy(error))
     except Exception:

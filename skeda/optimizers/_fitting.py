@@ -48,6 +48,7 @@ class Fitting:
         self._transaction = transaction
         self._guard = guard
         self._bar = ProgressBar(optimizer, run, stopping) if optimizer.verbose else None
+        self._has_levels = self._lacks_levels = False
         tolerated = max(FEWEST_FAILURES, FAILURE_SHARE * (optimizer.max_evals or 0))
         self._give_up_at = run.table.n_results + int(tolerated)
 
@@ -115,6 +116,20 @@ class Fitting:
             with self._transaction():
                 self._run.journal.commit()
 
+    def _check_levels(self, outcomes: Outcomes) -> None:
+        """A result without levels would pass for feasible. Each worker sees only its own."""
+        if outcomes.has_levels:
+            is_bare = np.isnan(np.hstack([outcomes.inequalities, outcomes.equalities])).all(axis=1)
+            self._has_levels = True
+            self._lacks_levels |= bool((is_bare & ~outcomes.failed).any())
+        elif not self._lacks_levels:
+            self._lacks_levels = not outcomes.failed.all()
+        if self._has_levels and self._lacks_levels:
+            raise ValueError(
+                "Some evaluations gave the levels of constraints, and others only a number. Return "
+                "an Outcome with the levels from every evaluation that succeeds, or else NaN."
+            )
+
     def _show_progress(self) -> None:
         if self._bar and self._bar.is_due:
             self._bar.show()
@@ -167,6 +182,7 @@ class Fitting:
                 else:  # another thread's ask or tell has closed the batch
                     run.tell(self._hooks, self._rows[places], outcomes)
             self._commit()
+            self._check_levels(outcomes)
             self._show_progress()
 
     # A point at a time. Each is labelled with its own row, as a user's `tell` would have it.
@@ -191,6 +207,8 @@ class Fitting:
             raise
         if errors := evaluator.finish(self._receive_started):
             raise errors[0]
+        if self._optimizer.stop_reason_ != "callback":  # the last results may have hit the target
+            self._optimizer.stop_reason_ = self._stopping.reason()
 
     def _fill_workers(self) -> bool:
         """Give each idle worker a point, unless the run is over."""
@@ -231,6 +249,7 @@ class Fitting:
             self._commit()  # first, so that an error in learning cannot lose the results
             with self._transaction():
                 self._run.learn(self._hooks)
+            self._check_levels(outcomes)
 
     def _all_failed(self) -> ValueError:
         table = self._run.table

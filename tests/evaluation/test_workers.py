@@ -92,14 +92,14 @@ def test_the_processes_that_an_evaluation_started_end_with_it(ending, tmp_path):
 
 
 SCRIPT = """
-import os, pathlib, sys, time
+import os, pathlib, re, sys
 from skeda import AutoEDA
 folder = pathlib.Path(sys.argv[1])
 
 def objective(x):
     if x[0] < 0.2:
         (folder / f"{os.getpid()}.pid").write_text(repr(float(x[0])))
-        time.sleep(600)
+        re.match("(a+)+$", "a" * 99 + "b")  # holds the interpreter for ever
     return x[0]
 
 AutoEDA([(0, 1)], direction="minimize", n_jobs=2, asynchronous=True, journal=folder / "run.db",
@@ -164,6 +164,40 @@ def test_workers_follow_the_settings_of_each_fit(tmp_path, monkeypatch):
         assert set(results["folder"]) == {os.getcwd()}
 
 
+def test_workers_do_not_keep_code_that_has_changed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for value in (1, 222):
+        (tmp_path / "simulator.py").write_text(f"def run(x): return {value}")
+        fitted = each_once(n_jobs=2).fit(lambda x: __import__("simulator").run(x))
+        assert set(fitted.results_["value"]) == {value}
+
+
+def test_a_script_ends_with_all_of_its_output_whatever_the_objective_does_with_signals():
+    code = (
+        "import ctypes, signal, skeda\n"
+        "def objective(x):\n"
+        "    signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+        "    return ctypes.CDLL(None).printf(b'word ')\n"
+        "skeda.AutoEDA([(0, 1)], max_evals=3, eval_timeout=60).fit(objective)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=100) == b"word " * 3
+
+
+def test_a_fit_inside_a_joblib_worker_survives_a_crash_too():
+    def one_fit():
+        auto = AutoEDA(Integer(0, 1), noisy=False, eval_timeout=60, error_score=np.nan)
+        return sorted(auto.fit(lambda x: os._exit(1) if x[0] else 0).results_["status"])
+
+    assert joblib.Parallel(2)([joblib.delayed(one_fit)()]) == [["crashed", "ok"]]
+
+
+def test_a_result_without_the_constraints_of_later_ones_is_refused():
+    calls = iter(range(99))
+    with pytest.raises(ValueError, match="only a number"):
+        each_once().fit(lambda x: skeda.Outcome(0, inequalities=1) if next(calls) else 5.0)
+
+
 def test_an_objective_that_cannot_reach_a_worker():
     lock = threading.Lock()
     with pytest.raises(TypeError, match="ThreadPoolExecutor"):
@@ -194,6 +228,15 @@ def test_a_process_pool_takes_lambdas_and_says_when_it_is_broken():
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         found = skeda.minimize(lambda x: x[0], Integer(0, 5), executor=pool, eval_timeout=0.5)
         assert found.fun == 0 and set(found.optimizer.results_["status"]) == {"ok"}
+
+        class OwnError(Exception):
+            pass
+
+        def raising(x):
+            raise OwnError("its words")
+
+        with pytest.raises(OwnError, match="its words"):
+            each_once().fit(raising, executor=pool)
         with pytest.raises(BrokenExecutor, match="n_jobs"):
             each_once(error_score=np.nan).fit(lambda x: os._exit(1), executor=pool)
 

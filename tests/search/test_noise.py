@@ -183,3 +183,15 @@ def test_a_loop_that_goes_past_its_budget_still_searches():
         X = auto.ask(10)
         auto.tell(X, [objective(x) for x in X])
     assert auto.noisy_ and len(np.unique(auto.ask(10), axis=0)) >= 8
+
+
+def test_a_repeat_that_fails_by_chance_does_not_spoil_the_best_point():
+    seen = set()
+
+    def objective(x):
+        is_repeat = x.tobytes() in seen
+        seen.add(x.tobytes())
+        return np.nan if is_repeat else np.sum((x - 1) ** 2)
+
+    auto = AutoEDA([(-5, 5)] * 10, direction="minimize", max_evals=120, random_state=0)
+    assert auto.fit(objective).best_value_ < 1 and "failed" in auto.results_["status"]

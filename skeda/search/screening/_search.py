@@ -85,6 +85,11 @@ class ScreeningSearch(Search):
 
     def observe(self, results: Results) -> None:
         check_selectable(self.selector, results, self.ranking, len(self.context.history))
+        if results.failed.any():  # a repeat that fails by chance says nothing against its point
+            firsts = [
+                self.table.first_result(k) for k in self.table.keys_by_number(results.numbers)
+            ]
+            results = results[~results.failed | (results.numbers == firsts)]
         training = Results.join([self.training, results])
         if len(training) > self._max_points:
             # The best stay, and so do the latest, lest their neighbours be tried again. The
