@@ -40,6 +40,14 @@ def _gain(
     return gain
 
 
+@leaf
+def _change(rows: Array, first: Array, missing: Array, old: int, new: int) -> None:
+    for k in range(first[old], first[old + 1]):
+        missing[rows[k]] += 1
+    for k in range(first[new], first[new + 1]):
+        missing[rows[k]] -= 1
+
+
 @kernel
 def anneal(
     rows: Array,
@@ -85,10 +93,90 @@ def anneal(
                     gain / temperature
                 ):
                     continue
-                for k in range(first[old], first[old + 1]):
-                    missing[rows[k]] += 1
-                for k in range(first[new], first[new + 1]):
-                    missing[rows[k]] -= 1
+                _change(rows, first, missing, old, new)
                 x[i] = value
         if not cooling and not improved:
             return
+
+
+@kernel
+def anneal_within(
+    rows: Array,
+    first: Array,
+    orders: Array,
+    coefficients: Array,
+    starts: Array,
+    sizes: Array,
+    weights: Array,
+    low: Array,
+    high: Array,
+    n_sweeps: int,
+    seed: int,
+    x: Array,
+) -> bool:
+    """Anneal under the limits `low <= sum of weights[factor] <= high`; tell if x now meets them.
+
+    A step changes one variable or two. Breaking a limit has a price, which rises after each sweep
+    that ends outside and falls otherwise, so that the search stays near the boundary.
+    """
+    n = len(x)
+    now = np.zeros(n, np.int64)  # each variable's factor
+    missing = np.zeros(len(orders), np.int64)
+    levels = np.zeros(len(low))
+    for row in range(len(orders)):
+        missing[row] = orders[row]
+    for i in range(n):
+        now[i] = starts[i] + x[i]
+        for k in range(first[now[i]], first[now[i] + 1]):
+            missing[rows[k]] -= 1
+        for limit in range(len(low)):
+            levels[limit] += weights[now[i], limit]
+    typical = 1e-300
+    for i in range(n):
+        if sizes[i] > 1:
+            other = starts[i] + (x[i] + 1) % sizes[i]
+            typical += abs(_gain(rows, first, missing, coefficients, now[i], other)) / n
+    excess = 0.0
+    for limit in range(len(low)):
+        excess += max(0.0, levels[limit] - high[limit], low[limit] - levels[limit])
+
+    price, value = typical, 0.0
+    best_value = 0.0 if excess == 0 else -np.inf
+    draws = 0
+    for sweep in range(n_sweeps):
+        temperature = 0.4 * typical * 0.01 ** (sweep / n_sweeps)
+        for i in range(n):
+            draws += 4
+            j = int(uniform(seed, draws) * n)
+            old_i, old_j = now[i], now[j]
+            new_i = starts[i] + int(uniform(seed, draws - 1) * sizes[i])
+            new_j = old_j if i == j else starts[j] + int(uniform(seed, draws - 2) * sizes[j])
+            if new_i == old_i:
+                continue
+            gain = _gain(rows, first, missing, coefficients, old_i, new_i)
+            _change(rows, first, missing, old_i, new_i)
+            if new_j != old_j:
+                gain += _gain(rows, first, missing, coefficients, old_j, new_j)
+            new_excess = 0.0
+            for limit in range(len(low)):
+                level = levels[limit] + weights[new_i, limit] - weights[old_i, limit]
+                level += weights[new_j, limit] - weights[old_j, limit]
+                new_excess += max(0.0, level - high[limit], low[limit] - level)
+            threshold = temperature * math.log(1 - uniform(seed, draws - 3))
+            if gain - price * (new_excess - excess) < threshold:
+                _change(rows, first, missing, new_i, old_i)
+                continue
+            _change(rows, first, missing, old_j, new_j)
+            for limit in range(len(low)):
+                levels[limit] += weights[new_i, limit] - weights[old_i, limit]
+                levels[limit] += weights[new_j, limit] - weights[old_j, limit]
+            now[j] = new_j
+            now[i] = new_i
+            value += gain
+            excess = new_excess
+            if excess == 0 and value > best_value:
+                best_value = value
+                for variable in range(n):
+                    x[variable] = now[variable] - starts[variable]
+        price = min(max(price * (1.1 if excess else 0.97), 1e-3 * typical), 1e6 * typical)
+    return best_value > -np.inf

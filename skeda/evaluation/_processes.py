@@ -20,7 +20,6 @@ from skeda.evaluation._work import TIMED_OUT, Parcel, Report
 from skeda.evaluation._workers import POLL_SECONDS, Share, Workers
 from skeda.results._results import Status
 
-
 #: Where others have loaded the objective, so many workers in a row may die while loading it.
 LOADING_DEATHS_FORGIVEN = 3
 #: When the main process ends, its workers get this many seconds to close their files.

@@ -3,6 +3,7 @@
 from skeda.search._auto import AutoSearch
 from skeda.search._base import Context, Note, Search
 from skeda.search._portfolio import Portfolio
+from skeda.search.discrete._annealing import AnnealingSearch
 from skeda.search.discrete._modelling import AdditiveSearch
 from skeda.search.discrete._mutation import MutationSearch
 from skeda.search.discrete._pyramid import PyramidSearch
@@ -15,6 +16,7 @@ from skeda.search.trust_region._search import TrustRegionSearch
 
 __all__ = [
     "AdditiveSearch",
+    "AnnealingSearch",
     "AutoSearch",
     "Context",
     "GaussianSearch",

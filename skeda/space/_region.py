@@ -77,6 +77,9 @@ class Region:
             return np.zeros(0, dtype=bool)
         inequalities, equalities = self.constraints.levels(rows)
         is_inside = np.asarray((inequalities <= 0).all(axis=1))
+        if equalities.size and not self._is_real.any():
+            tolerances = EQUALITY_ROUNDING * self._level_scales()[inequalities.shape[1] :]
+            return is_inside & (np.abs(equalities) <= tolerances).all(axis=1)
         for i in np.flatnonzero(is_inside & (equalities != 0).any(axis=1)):
             is_inside[i] = self._is_met(rows[i], *self.linearised(rows[i]))
         return is_inside
@@ -142,8 +145,6 @@ class Region:
         """An equality is met if rounding the variables could account for what is left."""
         sizes = EQUALITY_ROUNDING * np.abs(row) + MARGIN * self._box.row_ranges(row[None])[0]
         tolerances = np.abs(equalities[1]) @ sizes
-        if not self._is_real.any():
-            tolerances = EQUALITY_ROUNDING * self._level_scales()[len(inequalities[0]) :]
         return bool((inequalities[0] <= 0).all() and (np.abs(equalities[0]) <= tolerances).all())
 
     def _mend(self, row: Array, rng: np.random.Generator) -> Array | None:

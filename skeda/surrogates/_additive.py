@@ -284,14 +284,38 @@ class Additive(RegressorMixin, Estimator):  # type: ignore[misc]
         from skeda._kernels.polynomial import anneal
 
         rng = as_generator(random_state)
+        graph = self._graph()
+        X = rng.integers(self.cardinalities_, size=(n_runs, self.n_features_in_))
+        for x in X:
+            anneal(*graph, n_sweeps, int(rng.integers(2**63)), x)
+        return X.astype(self.base_.dtype)
+
+    def anneal_within(
+        self,
+        start: Array,
+        weights: Array,
+        bounds: tuple[Array, Array],
+        n_sweeps: int,
+        random_state: Seed = None,
+    ) -> Array | None:
+        """Return the best point of a run of annealing that meets some linear limits, or None.
+
+        `weights` has a row for each value of each variable, and a column for each limit. The rows
+        of a point's values must add up to something between the `bounds`.
+        """
+        from skeda._kernels.polynomial import anneal_within
+
+        x, seed = start.astype(np.int64), int(as_generator(random_state).integers(2**63))
+        limits = np.ascontiguousarray(weights, dtype=float), *bounds
+        is_within = anneal_within(*self._graph(), *limits, n_sweeps, seed, x)
+        return x.astype(self.base_.dtype) if is_within else None
+
+    def _graph(self) -> tuple[Array, Array, Array, Array, Array, Array]:
+        """The kernels need, for each change, the rows of the monomials that have it."""
         members, coefficients = self._arrays()
         members, coefficients = members[coefficients != 0], coefficients[coefficients != 0]
-        # The kernel needs, for each change, the rows of the monomials that have it.
         rows, places = np.nonzero(members != NO_CHANGE)
         order = np.argsort(members[rows, places], kind="stable")
         first = np.searchsorted(members[rows, places][order], np.arange(len(self.value_of) + 1))
-        graph = rows[order], first, (members != NO_CHANGE).sum(axis=1), coefficients
-        X = rng.integers(self.cardinalities_, size=(n_runs, self.n_features_in_))
-        for x in X:
-            anneal(*graph, self._starts, self.cardinalities_, n_sweeps, int(rng.integers(2**63)), x)
-        return X.astype(self.base_.dtype)
+        orders = (members != NO_CHANGE).sum(axis=1)
+        return rows[order], first, orders, coefficients, self._starts, self.cardinalities_

@@ -85,7 +85,7 @@ class DiscoverySearch(TaskSearch):
             peak = best.row, best.merit.value
         if peak is not None:
             self.learner = Learner(*peak, self.space.cardinalities)
-            self.learner.note_noise(self.ranking.noise)
+            self.learner.model.noise_std_ = self.ranking.noise.cautious_std_at(peak[1])
         self._climber = None
 
     def _ready(self) -> int:

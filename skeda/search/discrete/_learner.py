@@ -12,8 +12,10 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Merit
-from skeda.results._noise import Noise
+from skeda.search.discrete._reading import Reading
+from skeda.search.discrete._staircase import Staircase
 from skeda.search.discrete._tasks import Task
+from skeda.search.discrete._tolerance import Tolerance
 from skeda.surrogates import Additive
 from skeda.surrogates._additive import MAX_ORDER, Monomial
 
@@ -27,6 +29,13 @@ LOW_ORDER = 3
 FIRST_PROBE_SIZE = 4.0
 WIDE_FROM = 0.6
 WIDE_SHARES = (0.45, 1)
+#: After so many probes, their size has settled.
+PROBES_TO_ESTIMATE = 24
+#: Wide probes that are wrong mostly hold the same few monomials, so only these are bisected at once.
+MOST_WIDE_PROBES = 3
+#: A staircase needs so many variables, and probes of this share of them.
+FEWEST_FOR_STAIRCASE = 24
+STAIRCASE_FROM = 0.25
 #: Bisection costs about this many evaluations, so guessing pays while one guess in as many is
 #: right.
 BISECTION_COST = 12
@@ -37,40 +46,40 @@ RECORD_MEMORY = 0.99
 GUESSES_PER_TASK = 8
 #: A single change that failed may only have been lost, so it is asked for this often.
 SINGLE_ATTEMPTS = 3
-#: The rounding of a value, as a share of its size in each precision, and of its distance from the
-#: base's value, since a sum of many coefficients gathers more.
-DOUBLE_ROUNDING = 1e-13
-SINGLE_ROUNDING = 1e-5
-RANGE_ROUNDING = 1e-10
-#: A value this many times further from the base's than is usual is a penalty. Its rounding, this
-#: share of it, counts only where it applies. What is usual is learnt from the first values.
-PENALTY_FACTOR = 1e6
-PENALTY_ROUNDING = 1e-14
-N_EARLY_DISTANCES = 64
-#: Multiples of one over this are taken to be exact, although single precision holds them.
-EXACT_DENOMINATOR = 64
 #: The points that it keeps out at once, unless there are more workers.
-USUAL_WIDTH = 16
+USUAL_WIDTH = 4
 
 
 def plain_values(merits: list[Merit]) -> Array:
-    return np.array([merit.plain_value for merit in merits])
+    """Return the values, feasible or not, with NaN for any that is not finite."""
+    values = np.array([merit.value for merit in merits])
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 class Learner:
-    """Hands out the tasks that improve its `model`."""
+    """Hands out the tasks that improve its `model`, which is of the values as they are read."""
 
-    def __init__(self, base: Array, value: float, cardinalities: Array) -> None:
+    def __init__(
+        self, base: Array, value: float, cardinalities: Array, reading: Reading | None = None
+    ) -> None:
+        self._reading = reading
         self.model = Additive().start(base, value, cardinalities)
         self.width = USUAL_WIDTH
         self.open_probes: list[Probe] = []
         self.n_agreeing = 0
         #: How often a wrong set was too large, or an evaluation failed.
         self.n_setbacks = 0
+        self.n_failures = 0
         self.n_high_order = 0
         self._n_variables = int(np.count_nonzero(cardinalities > 1))
         self._probe_size = FIRST_PROBE_SIZE
-        self._may_be_single_precision = True
+        self._n_probes = 0
+        self._staircase: Staircase | None = None
+        self._n_staircases = 0
+        #: Set when a staircase has been worked off, and so the model may well be whole.
+        self.has_news = False
+        self._staircase_pays = self._n_variables >= FEWEST_FOR_STAIRCASE
+        self._n_monomials_before_staircase = 0
         self._unmeasured_singles = self.model.changes.tolist()
         self._n_singles_out = 0
         self._single_failures: dict[int, int] = {}
@@ -79,9 +88,31 @@ class Learner:
         self._guesses: list[dict[Monomial, None]] = [{} for _ in range(MAX_ORDER + 1)]
         self._n_guessed = [0.0] * (MAX_ORDER + 1)
         self._n_guessed_right = [0.0] * (MAX_ORDER + 1)
-        self._early_distances: list[float] = []
-        self._usual_distance = 0.0
-        self.note_scale(np.array([value]))
+        self.tolerance = Tolerance(self.model)
+        self.tolerance.note(np.array([value]))
+
+    def values_of(self, merits: list[Merit]) -> Array:
+        values = plain_values(merits)
+        return values if self._reading is None else self._reading(values)
+
+    @property
+    def n_missing_interactions(self) -> float:
+        """Estimate how many are still to be found, as if all were pairs; 0 before it can tell.
+
+        Half of the probes are wrong, so a probe holds ln 2 of them on average.
+        """
+        if self._n_probes < PROBES_TO_ESTIMATE:
+            return 0
+        n = len(self.model.changes)
+        return math.log(2) * n**2 / (self._probe_size * (self._probe_size - 1))
+
+    @property
+    def n_measured_singles(self) -> int:
+        return len(self.model.changes) - len(self._unmeasured_singles) - self._n_singles_out
+
+    @property
+    def has_staircase(self) -> bool:
+        return self._staircase is not None
 
     @property
     def has_singles(self) -> bool:
@@ -89,7 +120,7 @@ class Learner:
 
     @property
     def holds(self) -> bool:
-        return self.n_agreeing >= N_AGREEING
+        return self.n_agreeing >= N_AGREEING and not self.open_probes
 
     @property
     def usable(self) -> Array:
@@ -116,9 +147,57 @@ class Learner:
             if guesses and n_right * BISECTION_COST > self._n_guessed[order]:
                 n_taken = min(len(guesses), GUESSES_PER_TASK)
                 return Measurement(self, [guesses.popitem()[0] for _ in range(n_taken)])
+        if self._staircase is not None:
+            is_measuring = self._staircase.points is not None
+            if (probe := self._probe_of_step(self._staircase)) or is_measuring or self.open_probes:
+                return probe
+            n_found = len(self.model.monomials) - self._n_monomials_before_staircase
+            self._staircase_pays = n_found > 0
+            self._staircase = None
+            self.has_news = self._staircase_pays
+            if self.has_news:
+                return None
+        if self._is_staircase_due():
+            chain = rng.permutation(self.random_changes(self._n_variables, self.usable, rng))
+            is_wary = self.width <= USUAL_WIDTH
+            self._staircase = Staircase(self.model, chain, self._read_with_scale, is_wary)
+            self._n_monomials_before_staircase = len(self.model.monomials)
+            self._n_staircases += 1
+            return self._staircase
         is_wide = self._probe_size >= WIDE_FROM * self._n_variables
+        if is_wide and len(self.open_probes) >= MOST_WIDE_PROBES:
+            return None
         size = rng.uniform(*WIDE_SHARES) * self._n_variables if is_wide else self._probe_size
         return Probe(self, self.random_changes(max(2, round(size)), self.usable, rng), is_wide)
+
+    def _is_staircase_due(self) -> bool:
+        """It pays where small probes find nothing: the monomials are few, or of high order."""
+        is_sparse = len(self.model.monomials) < 2 * len(self.model.changes)
+        is_wide = self._probe_size >= STAIRCASE_FROM * self._n_variables
+        return self._staircase_pays and is_wide and (is_sparse or self._n_staircases > 0)
+
+    def _read_with_scale(self, merits: list[Merit]) -> Array:
+        values = self.values_of(merits)
+        self.tolerance.note(values)
+        return values
+
+    def _probe_of_step(self, staircase: Staircase) -> "Probe | None":
+        while staircase.steps:
+            if staircase.has_step(place := staircase.steps.pop()):
+                probe = StepProbe(self, staircase, place)
+                if probe.points is not None:
+                    return probe
+        return None
+
+    def cuts_per_probe(self) -> int:
+        """Return a probe's share of the workers. New random probes need some, too."""
+        if self._staircase is None and self._probe_size >= WIDE_FROM * self._n_variables:
+            return max(1, self.width // (len(self.open_probes) + MOST_WIDE_PROBES))
+        if self._staircase is None:
+            return max(1, self.width // (2 * len(self.open_probes) + 4))
+        if self.width <= USUAL_WIDTH:
+            return 1
+        return max(1, round(self.width / (len(self.open_probes) + len(self._staircase.steps))))
 
     def random_changes(self, n: int, among: Array, rng: np.random.Generator) -> Array:
         """Return at most n changes of different variables, sorted."""
@@ -128,44 +207,18 @@ class Learner:
             changes = changes[np.sort(first_of_each)]
         return np.sort(changes[:n])
 
-    def note_scale(self, values: Array) -> None:
-        """Widen the tolerance to the rounding that values of this size and range can have."""
-        values = values[~np.isnan(values)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._may_be_single_precision &= bool((values.astype(np.float32) == values).all())
-            is_single = self._may_be_single_precision and (values * EXACT_DENOMINATOR % 1).any()
-        if (is_penalty := self._are_penalties(values)).any():
-            self.model.relative_tolerance_ = SINGLE_ROUNDING if is_single else PENALTY_ROUNDING
-            values = values[~is_penalty]
-        by_size = (SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING) * np.abs(values)
-        by_range = np.abs(RANGE_ROUNDING * values - RANGE_ROUNDING * self.model.intercept_)
-        self.model.tolerance_ = float((by_size + by_range).max(initial=self.model.tolerance_))
-
-    def _are_penalties(self, values: Array) -> Array:
-        """Mark values so far out that their rounding must not blur all the others."""
-        distances = np.abs(values / 2 - self.model.intercept_ / 2)  # halves cannot overflow
-        if len(self._early_distances) < N_EARLY_DISTANCES:
-            self._early_distances += distances[distances > self.model.tolerance_].tolist()
-            if self._early_distances:
-                self._usual_distance = float(np.quantile(self._early_distances, 0.25))
-        return distances / PENALTY_FACTOR > max(self._usual_distance, abs(self.model.intercept_))
-
-    def note_noise(self, noise: Noise) -> None:
-        self.model.noise_std_ = noise.cautious_std_at(self.model.intercept_)
-
     def note_probe(self, is_wrong: bool, is_wide: bool) -> None:
         """Keep probes at the size where half are wrong, at which each tells the most."""
+        self._n_probes += 1
         # Many probes at once each move the size less, since they all saw the same one.
         factor = 1 + 0.5 / math.sqrt(2 + len(self.open_probes))
         size = self._probe_size / factor if is_wrong else self._probe_size * factor
         self._probe_size = min(max(size, 2), self.model.n_features_in_)
-        if is_wrong:
-            self.n_agreeing = 0
-        elif is_wide:
+        if is_wide and not is_wrong:
             self.n_agreeing += 1
 
     def note_measurements(self, monomials: list[Monomial], values: Array) -> None:
-        self.note_scale(values)
+        self.tolerance.note(values)
         for monomial, value in zip(monomials, values.tolist(), strict=True):
             if len(monomial) == 1:
                 self._note_single(monomial[0], value)
@@ -182,6 +235,8 @@ class Learner:
             self._unmeasured_singles.append(change)
 
     def _note_guess(self, monomial: Monomial, value: float) -> None:
+        if monomial in self.model.monomials:  # a probe has found it meanwhile
+            return
         order = len(monomial)
         is_right = self.model.misses(self.model.point(list(monomial)), value)
         self._n_guessed[order] = RECORD_MEMORY * self._n_guessed[order] + 1
@@ -196,6 +251,13 @@ class Learner:
         self.n_agreeing = 0
         if len(monomial) > LOW_ORDER:
             self.n_high_order += 1
+        if (
+            len(monomial) == 2 and len(self._guesses[2]) < MAX_MONOMIALS
+        ):  # two partners of one change often belong to one term
+            for change, middle in (monomial, monomial[::-1]):
+                for other in sorted(model.partners(middle) - model.partners(change)):
+                    if model.variable_of[other] != model.variable_of[change]:
+                        self._guesses[2][tuple(sorted((change, other)))] = None
         if len(monomial) == MAX_ORDER or len(self._guesses[len(monomial) + 1]) > MAX_MONOMIALS:
             return
         for change in sorted(set.intersection(*map(model.partners, monomial))):
@@ -215,7 +277,7 @@ class Measurement:
 
     def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
         self.points = None
-        self._learner.note_measurements(self._monomials, plain_values(merits))
+        self._learner.note_measurements(self._monomials, self._learner.values_of(merits))
 
 
 class Probe:
@@ -237,36 +299,55 @@ class Probe:
         self._n_right = 1  # single changes are all measured
         self._n_wrong = len(changes)
         self._cuts = [len(changes)]
+        self._predicted = math.nan
         self._miss: tuple[Array, float] | None = None
         self.points: Array | None = learner.model.point(changes)[None]
 
     def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
         assert self.points is not None
-        learner, points, values = self._learner, self.points, plain_values(merits)
+        learner, points = self._learner, self.points
+        values = learner.values_of(merits)
         self.points = None
         if np.isnan(values).any():
             learner.n_setbacks += 1
+            learner.n_failures += 1
         elif self._miss is None:
             self._test(points[0], values)
-        elif learner.model.misses(*self._miss):  # unless another probe has mended it meanwhile
+        elif self._is_still_wrong():  # unless another probe has mended it meanwhile
             self._bisect(points, values)
         if self.points is None and self in learner.open_probes:
             learner.open_probes.remove(self)
 
+    def _is_still_wrong(self) -> bool:
+        """If another probe has changed the model here, what this one has ruled out is void."""
+        assert self._miss is not None
+        model = self._learner.model
+        is_unchanged = not model.misses(self._miss[0], self._predicted)
+        return is_unchanged and not self._learner.has_staircase and model.misses(*self._miss)
+
+    def _is_wrong(self, point: Array, value: float, cut: int) -> bool:
+        return self._learner.model.misses(point, value)
+
+    def _finish(self, monomial: Monomial, value: float) -> None:
+        self._learner.add(monomial, value)
+
     def _test(self, point: Array, values: Array) -> None:
         learner = self._learner
-        learner.note_scale(values)
+        learner.tolerance.note(values)
         is_wrong = learner.model.misses(point, values[0])
-        if self._is_wide is not None:
+        is_surplus = is_wrong and self._is_wide and len(learner.open_probes) >= MOST_WIDE_PROBES
+        if self._is_wide is not None and not is_surplus:
             learner.note_probe(is_wrong, self._is_wide)
         if is_wrong:
+            learner.n_agreeing = 0
+        if is_wrong and not is_surplus:
             self._miss = point, values[0]
             learner.open_probes.append(self)
             self._narrow()
 
     def _bisect(self, points: Array, values: Array) -> None:
         for cut, point, value in zip(self._cuts, points, values.tolist(), strict=True):
-            if self._learner.model.misses(point, value):
+            if self._is_wrong(point, value, cut):
                 self._n_wrong = cut
                 self._miss = point, value
                 break
@@ -276,6 +357,7 @@ class Probe:
     def _narrow(self) -> None:
         assert self._miss is not None
         learner = self._learner
+        self._predicted = learner.model.value_at(self._miss[0])
         while self._n_wrong and self._n_wrong - self._n_right <= 1:
             self._n_wrong -= 1
             self.found.append(self._changes[self._n_wrong])
@@ -286,7 +368,7 @@ class Probe:
             if self._duplicates_another():
                 return
         if not self._n_wrong:
-            learner.add(tuple(sorted(self.found)), self._miss[1])
+            self._finish(tuple(sorted(self.found)), self._miss[1])
             return
         self._cuts = self._next_cuts()
         self.points = np.array(
@@ -300,7 +382,7 @@ class Probe:
 
     def _next_cuts(self) -> list[int]:
         """Split what is open evenly, into as many parts as this probe's share of the workers."""
-        n_cuts = max(1, self._learner.width // (2 * len(self._learner.open_probes) + 4))
+        n_cuts = self._learner.cuts_per_probe()
         is_untested = self._n_right == self.UNTESTED
         if is_untested and n_cuts == 1:
             return [0]  # most monomials are small, so `found` may well be all of it
@@ -308,3 +390,43 @@ class Probe:
         parts = range(0 if is_untested else 1, n_cuts + 1)
         cuts = {start + (self._n_wrong - start) * part // (n_cuts + 1) for part in parts}
         return sorted(cuts - {self._n_right})
+
+
+class StepProbe(Probe):
+    """Narrows one step of a staircase. Errors count against the staircase's own at the same cut, so
+    other steps need not be mended first."""
+
+    def __init__(self, learner: Learner, staircase: Staircase, place: int) -> None:
+        super().__init__(learner, np.array(staircase.chain[: place + 1]))
+        self._staircase = staircase
+        self._place = place
+        self._n_right = place
+        self._miss = staircase.prefix(place + 1), float(staircase.values[place + 1])
+        self.points = None
+        learner.open_probes.append(self)
+        self._narrow()
+        if self.points is None:
+            learner.open_probes.remove(self)
+
+    def _is_still_wrong(self) -> bool:
+        """If another task has changed the model here, start again. Known points cost nothing."""
+        assert self._miss is not None
+        model, point = self._learner.model, self._miss[0]
+        if model.misses(point, self._expected_change + model.value_at(self._baseline)):
+            self._staircase.steps.append(self._place)
+            return False
+        return True
+
+    def _narrow(self) -> None:
+        super()._narrow()
+        self._baseline = self._staircase.prefix(self._n_wrong)
+        self._expected_change = self._predicted - self._learner.model.value_at(self._baseline)
+
+    def _is_wrong(self, point: Array, value: float, cut: int) -> bool:
+        return self._staircase.differs(point, value, cut)
+
+    def _finish(self, monomial: Monomial, value: float) -> None:
+        model = self._learner.model
+        if monomial not in model.monomials and model.misses(model.point(list(monomial)), value):
+            self._learner.add(monomial, value)
+            self._staircase.steps.append(self._place)  # the change may complete several

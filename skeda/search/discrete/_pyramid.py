@@ -102,13 +102,19 @@ class PyramidSearch(TaskSearch):
         if self.free_climber is None or not self.free_climber.can_climb():
             return False
         free = sorted(self._free_peaks)
-        is_as_good = len(free) < FEWEST_FREE_PEAKS or free[len(free) // 2] >= min(self._real_peaks)
+        lowest_real = min(self._real_peaks, default=FAILED)
+        is_as_good = len(free) < FEWEST_FREE_PEAKS or free[len(free) // 2] >= lowest_real
         return self.rng.random() < (FAVOURED_SHARE if is_as_good else 1 - FAVOURED_SHARE)
 
     def note_peak(self, x: Array, merit: Merit, was_free: bool) -> None:
         (self._free_peaks if was_free else self._real_peaks).append(merit)
         if self.first_peak is None and not math.isnan(merit.plain_value):
             self.first_peak = x, merit.value
+
+    def adopt(self, x: Array, merit: Merit) -> None:
+        """Take a peak that another search has climbed to."""
+        self.note_peak(x, merit, was_free=False)
+        self.add(x, 0)
 
     def add(self, x: Array, level: int) -> None:
         if level < len(self.levels):

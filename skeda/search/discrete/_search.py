@@ -1,15 +1,48 @@
-"""The portfolio for finite alphabets."""
+"""The portfolio for finite alphabets, and its plan for the budget."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Results
+from skeda.results._ranking import FAILED
 from skeda.search._base import Context
 from skeda.search._portfolio import Portfolio
+from skeda.search.discrete._annealing import AnnealingSearch
 from skeda.search.discrete._averaging import AveragingSearch
+from skeda.search.discrete._limits import can_limit
+from skeda.search.discrete._linear import LinearSearch
 from skeda.search.discrete._modelling import AdditiveSearch
 from skeda.search.discrete._mutation import MutationSearch
 from skeda.search.discrete._pyramid import PyramidSearch
-from skeda.search.discrete._regression import RegressionSearch, can_regress
+from skeda.search.discrete._reading import Reading
+from skeda.search.discrete._regression import POINTS_PER_BIT, RegressionSearch, can_regress
 
+# Budgets here are in evaluations for each change: one for a bit, k - 1 for a choice among k.
+
+#: Below this budget no model is learned. Below the next, no population could mature.
+LEARNING_BUDGET = 10
+POPULATION_BUDGET = 70
+#: An unknown budget is taken as this many times what has been spent, and at least the next.
+EXPECTED_GROWTH = 4
+LEAST_EXPECTED = 100
+#: Where points fail or are forbidden, regression gets up to so many usable ones, if that is no more
+#: than this share of the budget.
+REGRESSION_POINTS = 50
+REGRESSION_SHARE = 0.6
+REGRESSION_WEIGHT = 8
+#: From this budget on, a function that has no exact model gets one rough fit.
+TREND_BUDGET = 150
+#: Annealing's weight while it brings the most gains, and otherwise. The pyramid's is 1.
+LEADING_WEIGHT = 3
+TRAILING_WEIGHT = 0.1
+#: Its lead fades by this factor with each record. Where no model fits, it first leads for a trial.
+LEAD_MEMORY = 0.8
+TRIAL_BUDGET = 60
+#: A few moves beyond the sweep show most objectives not to be linear, before a plane is tried.
+SPARE_MOVES = 4
 #: Under strong noise, the searches that trust single values keep this share of their weights.
 TRUSTING_SHARE = 0.02
 
@@ -22,36 +55,132 @@ def is_noise_strong(context: Context, caution: float = 1) -> bool:
     return caution * context.space.n_columns * noise.std_at(best.merit.value) > noise.early_spread
 
 
-class DiscreteSearch(Portfolio):
-    """The pyramid, mutation and the additive model, with weights that follow what has paid.
+class Weights(NamedTuple):
+    """Each member's claim on the budget, in the portfolio's order."""
 
-    Strong noise moves the budget to two searches that average: frequencies, and regression.
+    annealing: float = 0
+    linear: float = 0
+    pyramid: float = 0
+    mutation: float = 0
+    additive: float = 0
+    regression: float = 0
+    averaging: float = 0
+
+
+class DiscreteSearch(Portfolio):
+    """One greedy sweep; then a model if the budget can pay for one, and otherwise local search.
+
+    A large budget also runs the pyramid and mutation, with weights that follow what has paid. Strong
+    noise moves the budget to two searches that average: frequencies, and regression.
     """
 
     def __init__(self, context: Context) -> None:
+        reading = Reading(context)
+        self._annealing = AnnealingSearch(context)
+        self._linear = LinearSearch(context, reading)
         self._pyramid = PyramidSearch(context)
-        trusting = self._pyramid, MutationSearch(context), AdditiveSearch(context, self._pyramid)
-        self._n_trusting = len(trusting)
+        self._mutation = MutationSearch(context)
+        self._additive = AdditiveSearch(context, reading)
+        self._regression = RegressionSearch(context, reading)
         self._averaging = AveragingSearch(context)
-        self._regression = RegressionSearch(context)
+        self._pyramid.free_climber = self._additive
+        super().__init__(context, [getattr(self, f"_{name}") for name in Weights._fields])
+        self._n_changes = int((self.space.cardinalities - 1).sum())
         self._is_noise_strong = False
-        super().__init__(context, [*trusting, self._averaging, self._regression])
+        self._swept_at = math.inf
+        self._record = FAILED
+        #: What annealing has lately added to the record, less what the others have.
+        self._lead = 0.0
+        #: When it became clear that no model would be learned.
+        self._unlearnable_at = math.inf
 
     def observe(self, results: Results) -> None:
-        self._is_noise_strong = is_noise_strong(self.context)
-        for member in (
-            self.members if self.ranking.noise.is_present else self.members[: self._n_trusting]
-        ):
+        self._is_noise_strong = self._regression.is_noise_strong = is_noise_strong(self.context)
+        self._note_record(results)
+        for member in self.members if self.ranking.noise.is_present else self.members[:-1]:
             member.observe(results)
 
+    def _note_record(self, results: Results) -> None:
+        merits = self.ranking.merits(results)
+        if (top := max(merits)) > self._record:
+            gain = top.plain_value - self._record.plain_value
+            if self._annealing.has_swept and math.isfinite(gain):
+                is_annealings = self._annealing.is_own(results)[merits.index(top)]
+                self._lead = LEAD_MEMORY * self._lead + (gain if is_annealings else -gain)
+            self._record = top
+
+    def propose(self, n: int) -> Array:
+        X = super().propose(n)
+        # Workers that would wait for a sequential step do better with these than with nothing.
+        weights = self._plan()
+        spares = [self._annealing, self._pyramid]
+        for spare in reversed(spares) if weights.pyramid > weights.annealing else spares:
+            if len(X) < n:
+                X = np.concatenate([X, spare.propose(n - len(X))])
+        return X
+
     def _weights(self) -> list[float]:
-        weights = super()._weights()
-        # Nothing is quicker than the first climb, so the others wait for it.
-        trusting = [1.0, 0, 0] if self._pyramid.first_peak is None else weights[: self._n_trusting]
-        if not self._is_noise_strong:
-            return [*trusting, 0, 0]
-        regression = weights[-1] if can_regress(self.context) else 0
-        return [*(TRUSTING_SHARE * weight for weight in trusting), 1, regression]
+        weights = self._plan()
+        if self._is_noise_strong:
+            is_free = can_regress(self.context) and self.space.region is None
+            weights = Weights(*(TRUSTING_SHARE * weight for weight in weights))._replace(
+                regression=self._regression.weight if is_free else 0, averaging=1
+            )
+        return list(weights)
+
+    def _plan(self) -> Weights:
+        if not self._annealing.has_swept:
+            return Weights(annealing=1)
+        n_results = self.table.n_results
+        if self._swept_at == math.inf:
+            self._swept_at = n_results
+            self._pyramid.adopt(self._annealing.x, self._annealing.merit)
+        if self.context.is_constrained and not self._linear.is_finished and can_limit(self.context):
+            has_spare_moves = n_results >= self._swept_at + SPARE_MOVES
+            return Weights(linear=1) if has_spare_moves else Weights(annealing=1)
+
+        budget = self.context.budget
+        if budget == math.inf:
+            budget = max(EXPECTED_GROWTH * n_results, LEAST_EXPECTED * self._n_changes)
+        models = self._model_weights(budget)
+        if budget < POPULATION_BUDGET * self._n_changes:
+            return models._replace(annealing=1)
+        if self._additive.is_dense or (not models.additive and not self._additive.has_given_up):
+            self._unlearnable_at = min(self._unlearnable_at, n_results)
+        is_on_trial = 0 <= n_results - self._unlearnable_at < TRIAL_BUDGET * self._n_changes
+        return models._replace(
+            annealing=LEADING_WEIGHT if is_on_trial or self._lead > 0 else TRAILING_WEIGHT,
+            pyramid=1,
+            mutation=self._mutation.weight,
+        )
+
+    def _model_weights(self, budget: float) -> Weights:
+        additive, regression = self._additive, self._regression
+        if regression.has_maximum_to_try:
+            return Weights(regression=REGRESSION_WEIGHT)
+        if budget < LEARNING_BUDGET * self._n_changes or regression.holds:
+            return Weights()
+        is_free = self.space.region is None
+        is_affordable = self.table.n_results + additive.remaining_cost <= budget
+        weights = Weights(additive=additive.weight if is_free and is_affordable else 0)
+        if not can_regress(self.context):
+            return weights
+
+        n_wanted = REGRESSION_POINTS * self._n_changes
+        if (additive.is_hindered or not is_free) and n_wanted <= REGRESSION_SHARE * budget:
+            n_tries = regression.n_tried
+            if regression.n_usable < n_wanted and n_tries < min(
+                3 * n_wanted, REGRESSION_SHARE * budget
+            ):
+                return Weights(additive=min(weights.additive, 1), regression=REGRESSION_WEIGHT)
+        elif additive.has_given_up and budget >= TREND_BUDGET * self._n_changes:
+            # One fit finds the trend beneath a rugged function.
+            if (
+                regression.model is None
+                and regression.n_tried < 2 * POINTS_PER_BIT * self._n_changes
+            ):
+                return weights._replace(regression=1)
+        return weights
 
     def best_guess(self) -> Array | None:
         if not self._is_noise_strong:

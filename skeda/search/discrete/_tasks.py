@@ -103,6 +103,10 @@ class TaskSearch(Search):
                 return
             task.receive(request.merits, self.rng)
 
+    def is_awaited(self, point: Array) -> bool:
+        """Tell whether one of its tasks is waiting for this point already."""
+        return self.table.keys(point[None])[0] in self._waiting
+
     def _is_given_up(self, key: bytes) -> bool:
         number = self.table.pending_number(key)
         return number is not None and number < self._given_up_below

@@ -33,6 +33,14 @@ ENTRY = 3.0
 STAY = 2.5
 #: False terms soak up noise, which makes further ones look real. So doubtful terms are rationed.
 POINTS_PER_DOUBTFUL_TERM = 50
+#: Without noise a fit may have terms for this share of the points, and adds the next share a round.
+PURSUIT_SHARE = 0.4
+ADDED_SHARE = 0.04
+#: It ends after so many rounds, or when the misfit falls by less than this share.
+MAX_PURSUIT_ROUNDS = 60
+LEAST_PROGRESS = 0.02
+#: A misfit below this share of the values' spread is rounding.
+EXACT_SHARE = 1e-5
 #: Keeps the equations regular where points are few.
 RIDGE = 1e-6
 
@@ -81,9 +89,8 @@ def fit_walsh(bits: Array, values: Array, free: Array, earlier: list[Term]) -> W
         n_doubtful = len(kept) - len(singles) - n_confirmed[-1]
         room = min(limit - len(kept), len(values) // POINTS_PER_DOUBTFUL_TERM - n_doubtful)
         n_wanted = min(max(FEWEST_ADDED, int(GROWTH * len(kept))), room)
-        added = _candidates(
-            signs[:, free], free, columns[:, stays], kept, residuals, n_wanted, tried
-        )
+        scores = _scores(signs[:, free], columns[:, stays], residuals)
+        added = _candidates(scores, ENTRY, free, kept, n_wanted, tried)
         tried.update(added)
         terms = kept + added
         if not added:
@@ -95,10 +102,44 @@ def fit_walsh(bits: Array, values: Array, free: Array, earlier: list[Term]) -> W
     stays = (np.abs(coefficients) > beyond_luck * errors) | (np.arange(len(terms)) < len(singles))
     final = list(itertools.compress(terms, stays))
     _, coefficients, _, residuals = _regress(signs, values, final)
-    n, k = len(values), len(final)
-    return WalshFit(
-        final, coefficients, float(np.linalg.norm(residuals)) * math.sqrt(n) / max(1, n - k)
-    )
+    return WalshFit(final, coefficients, _misfit(residuals, final))
+
+
+def pursue_walsh(
+    bits: Array, values: Array, free: Array, earlier: list[Term], noise_std: float
+) -> WalshFit:
+    """Like `fit_walsh`, where noise is faint: add and drop terms until they explain everything.
+
+    A wrong term then gives itself away, with a coefficient of 0. So many more can be tried at once.
+    """
+    signs = np.asfortranarray(2 * bits.astype(np.float32) - 1)
+    n = len(values)
+    singles: list[Term] = [(), *((variable,) for variable in free.tolist())]
+    terms = singles + [term for term in earlier if len(term) > 1]
+    least_error = max(noise_std, EXACT_SHARE * float(values.std()))
+    misfits: list[float] = []
+    for _ in range(MAX_PURSUIT_ROUNDS):
+        columns, coefficients, errors, residuals = _regress(signs, values, terms)
+        misfits.append(_misfit(residuals, terms))
+        significances = np.abs(coefficients) / (errors + least_error / math.sqrt(n) + 1e-300)
+        significances[: len(singles)] = np.inf
+        stays = np.argsort(-significances, kind="stable")[: min(MAX_TERMS, int(PURSUIT_SHARE * n))]
+        stays = np.sort(stays[significances[stays] > ENTRY])
+        terms = [terms[place] for place in stays]
+        has_stalled = min(misfits[-PATIENCE:]) > (1 - LEAST_PROGRESS) * min(
+            misfits[:-PATIENCE] or [np.inf]
+        )
+        if misfits[-1] <= 2 * least_error or has_stalled:
+            break
+        scores = _scores(signs[:, free], columns[:, stays], residuals)
+        terms += _candidates(scores, 0, free, terms, int(ADDED_SHARE * n) + 1, set(terms))
+    _, coefficients, _, residuals = _regress(signs, values, terms)
+    return WalshFit(terms, coefficients, _misfit(residuals, terms))
+
+
+def _misfit(residuals: Array, terms: list[Term]) -> float:
+    n = len(residuals)
+    return float(np.linalg.norm(residuals)) * math.sqrt(n) / max(1, n - len(terms))
 
 
 def _beyond_luck(n_candidates: int) -> float:
@@ -123,20 +164,18 @@ def _regress(signs: Array, values: Array, terms: list[Term]) -> tuple[Array, Arr
     return columns, coefficients, np.sqrt(variance * inverse.diagonal()), residuals
 
 
+def _scores(signs: Array, columns: Array, residuals: Array) -> Array:
+    """Return how well each term, times each variable, would explain the residuals, in errors."""
+    standardised = (residuals / (np.linalg.norm(residuals) or 1)).astype(np.float32)
+    return np.abs(columns.T @ (signs * standardised[:, None]))
+
+
 def _candidates(
-    signs: Array,
-    free: Array,
-    columns: Array,
-    terms: list[Term],
-    residuals: Array,
-    n: int,
-    tried: set[Term],
+    scores: Array, least_score: float, free: Array, terms: list[Term], n: int, tried: set[Term]
 ) -> list[Term]:
     """Return up to n untried terms that look real, and differ from a present one by a variable."""
-    standardised = (residuals / (np.linalg.norm(residuals) or 1)).astype(np.float32)
-    scores = np.abs(columns.T @ (signs * standardised[:, None]))
     found: dict[Term, None] = {}
-    for flat in np.argsort(-scores, axis=None)[: np.count_nonzero(scores > ENTRY)].tolist():
+    for flat in np.argsort(-scores, axis=None)[: np.count_nonzero(scores > least_score)].tolist():
         if len(found) >= n:
             break
         row, place = divmod(flat, len(free))

@@ -1,0 +1,313 @@
+"""Simulated annealing that evaluates only the moves which have a chance to be accepted."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skeda._typing import Array
+from skeda.results import Merit, Results
+from skeda.results._ranking import FAILED
+from skeda.search._base import Context
+from skeda.search.discrete._moves import Moves, Singles, Swaps
+from skeda.search.discrete._tasks import Task, TaskSearch
+from skeda.search.discrete._thermostat import Thermostat
+from skeda.space import UnsupportedSpaceError
+
+#: Each move is chosen among this many random ones.
+N_CANDIDATES = 160
+#: They are checked against known constraints in these parts, until one passes.
+CHECKED_PARTS = (4, 24)
+#: A forecast's error is taken as logistic, with this many deviations as its scale, and at least the
+#: next share of a usual gain.
+ERROR_SCALE = 0.6
+LEAST_ERROR = 1e-3
+#: A move is not undone within this many steps.
+TABU_STEPS = 6
+#: The kinds of move share the turns by this power of their pay. Each keeps at least the next share.
+PAY_POWER = 2
+LEAST_SHARE = 0.07
+#: The first cycle of cooling takes this many evaluations for each change: with a known budget, and
+#: without. Each later one takes twice as many.
+FIRST_CYCLE = 60
+FIRST_OPEN_CYCLE = 15
+#: At this share of a cycle it goes back to the best point.
+RETURN_AT = 0.9
+#: After this many moves in a row to points that are known, it jumps by up to so many changes.
+MOST_KNOWN = 6
+LONGEST_JUMP = 6
+
+
+class Trial:
+    """A task that tries one move, which is accepted if it gains at least the threshold."""
+
+    def __init__(
+        self, search: "AnnealingSearch", move: Array, kind: Moves | None, threshold: float
+    ) -> None:
+        self._search = search
+        self.move = move
+        self.kind = kind
+        self.threshold = threshold
+        self.origin = search.x
+        self.origin_merit = search.merit
+        self.point = search.moved(move[None])[0]
+        self.is_new = search.table.is_new(search.table.keys(self.point[None])[0])
+        self.points: Array | None = self.point[None]
+
+    def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
+        self.points = None
+        self._search.judge(self, merits[0])
+
+
+class AnnealingSearch(TaskSearch):
+    """Local search on finite alphabets: one greedy sweep over all changes, then cycles of annealing.
+
+    It moves by single changes and by swaps, each as often as it pays, and walks across plateaus. It
+    remembers what each move gained, and passes over those that would be refused again. The
+    temperature sets itself, and falls so as to end with the budget. No move breaks a known
+    constraint. Whenever another search or the user finds a new best point, it goes on from there.
+
+    With many workers, moves that succeed beside each other are then tried together.
+
+    Attributes
+    ----------
+    x : ndarray of shape (n_columns,)
+        Where it stands, and `merit` is that point's.
+    has_swept : bool
+    n_cycles : int
+        How many have begun.
+
+    Examples
+    --------
+    >>> from skeda import SearchOptimizer
+    >>> from skeda.space import Categorical
+    >>> class Annealer(SearchOptimizer):
+    ...     def _make_search(self, context):
+    ...         return AnnealingSearch(context)
+    >>> ring = Annealer(Categorical("rgb", size=31), max_evals=500, random_state=0)
+    >>> ring.fit(lambda colours: (colours != np.roll(colours, 1)).sum()).best_value_
+    31.0
+    """
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        if not self.space.is_coded or self.space.has_alternatives:
+            raise UnsupportedSpaceError("AnnealingSearch needs finite alphabets.")
+        sizes = self.space.cardinalities
+        self._starts = np.cumsum(sizes) - sizes
+        self._variable_of = np.repeat(np.arange(len(sizes)), sizes)
+        self._value_of = np.arange(sizes.sum()) - self._starts[self._variable_of]
+        self._n_changes = int((sizes - 1).sum())
+        self._singles, self._swaps = Singles(self.space), Swaps(self.space)
+        self._thermostat = Thermostat()
+
+        self.x = self.no_points()
+        self.merit = FAILED
+        self._best: tuple[Array, Merit] = self.x, FAILED
+        self._age = 0
+        self._moved_at = np.full(len(sizes), -TABU_STEPS)
+        #: The changes that the sweep has yet to try, and how many of its trials are out.
+        self._unswept: list[int] | None = None
+        self._n_out = 0
+        self._is_sweeping = True
+        #: Moves that succeeded from a point which it has left since.
+        self._late: list[Trial] = []
+        self._n_known = 0
+        self.n_cycles = 0
+        self._cycle = range(0)
+        self._has_returned = False
+
+    @property
+    def has_swept(self) -> bool:
+        return not self._is_sweeping
+
+    def moved(self, moves: Array) -> Array:
+        """Return the point that each move leads to."""
+        X = np.repeat(self.x[None], len(moves), axis=0)
+        X[np.arange(len(moves))[:, None], self._variable_of[moves]] = self._value_of[moves]
+        return X
+
+    # Learning
+
+    def observe(self, results: Results) -> None:
+        super().observe(results)
+        merits = self.ranking.merits(results)
+        if (top := max(merits)) > self._best[1]:
+            self._best = results.X[merits.index(top)].copy(), top
+            self._go_to(*self._best)
+            self._unswept = None  # a sweep that is under way was for another point
+
+    def judge(self, trial: Trial, merit: Merit) -> None:
+        self._n_out -= 1
+        gain = _gain(trial.origin_merit, merit)
+        variables = self._variable_of[trial.move]
+        still_applies = (self.x[variables] == trial.origin[variables]).all()
+        if trial.kind is not None and still_applies:
+            trial.kind.note(trial.move, gain, self._age)
+            if trial.is_new and self.has_swept:
+                trial.kind.note_pay(gain)
+                self._thermostat.note(gain, self._progress)
+        self._n_known = 0 if trial.is_new else self._n_known + 1
+        if merit > self._best[1]:
+            self._best = trial.point, merit
+        if gain >= trial.threshold and merit > FAILED:
+            if trial.origin is self.x:
+                self._go_to(trial.point, merit)
+            elif gain > 0 and still_applies:
+                self._late.append(trial)
+        self._check_sweep()
+
+    def _check_sweep(self) -> None:
+        if self._is_sweeping and self._unswept == [] and not self._n_out and not self._late:
+            self._is_sweeping = False
+            self._go_to(*self._best)
+
+    def _go_to(self, x: Array, merit: Merit) -> None:
+        if len(self.x):
+            changed = np.flatnonzero(x != self.x)
+            for variable in changed.tolist():
+                for kind in (self._singles, self._swaps):
+                    kind.step(variable, self.x[variable], x[variable])
+            self._age += (len(changed) + 1) // 2
+            self._moved_at[changed] = self._age
+        if merit.feasibility == 0 > self.merit.feasibility:  # gains were in violation until now
+            self._singles.forget()
+            self._swaps.forget()
+            self._thermostat = Thermostat()
+        if merit > FAILED:
+            self.x, self.merit = x, merit
+
+    # Proposing
+
+    def _new_task(self) -> Task | None:
+        if not len(self.x):
+            return _Start(self.context.snap(self.space.sample(1, self.rng)))
+        if not self._n_changes:
+            return None
+        trial = self._merged_trial() or (self._sweep() if self._is_sweeping else self._anneal())
+        self._n_out += trial is not None
+        self._check_sweep()
+        return trial
+
+    def _merged_trial(self) -> Trial | None:
+        """Try the late successes from here, as many together as the constraints allow."""
+        changes: dict[int, int] = {}
+        for trial in self._late:
+            variables = self._variable_of[trial.move].tolist()
+            applies = (self.x[variables] == trial.origin[variables]).all()
+            if applies and not changes.keys() & variables:
+                wider = changes | dict(zip(variables, trial.move.tolist(), strict=True))
+                if self._are_allowed(np.array([list(wider.values())]))[0]:
+                    changes = wider
+        self._late = []
+        return Trial(self, np.array(list(changes.values())), None, 0) if changes else None
+
+    def _sweep(self) -> Trial | None:
+        """Try the next change. If a constraint forbids it alone, it goes with another."""
+        if self._unswept is None:
+            changes = np.flatnonzero(self._value_of != self.x[self._variable_of])
+            self._unswept = self.rng.permutation(changes).tolist()
+        while self._unswept:
+            change = self._unswept.pop()
+            variable = self._variable_of[change]
+            if self.x[variable] == self._value_of[change]:
+                continue
+            if self._are_allowed(np.array([[change]]))[0]:
+                return Trial(self, np.array([change]), self._singles, 0)
+            partners = self._singles.draw(self.x, 2 * N_CANDIDATES, self.rng)[:, 0]
+            partners = partners[self._variable_of[partners] != variable]
+            pairs = np.column_stack([np.full(len(partners), change), partners])
+            if (place := next(self._allowed_places(pairs), None)) is not None:
+                return Trial(self, pairs[place], self._swaps, 0)
+        return None
+
+    def _anneal(self) -> Trial | None:
+        self._follow_cycle()
+        if self._n_known < MOST_KNOWN:
+            pays = self._singles.pay**PAY_POWER, self._swaps.pay**PAY_POWER
+            swaps_share = min(max(pays[1] / (sum(pays) or 1), LEAST_SHARE), 1 - LEAST_SHARE)
+            kinds = [self._singles, self._swaps]
+            for kind in reversed(kinds) if self.rng.random() < swaps_share else kinds:
+                if (trial := self._choose(kind)) is not None:
+                    return trial
+                kind.note_pay(-math.inf)
+        return self._jump()
+
+    def _choose(self, kind: Moves) -> Trial | None:
+        """Draw each candidate's threshold first, and pick one by its chance to pass that."""
+        moves = kind.draw(self.x, N_CANDIDATES, self.rng)
+        if not len(moves):
+            return None
+        means, variances = kind.forecast(moves, self._age)
+        draws = self.rng.standard_exponential(len(moves))
+        errors = ERROR_SCALE * np.sqrt(variances) + LEAST_ERROR
+        heat = min(self._thermostat.temperature / kind.unit, 1 / LEAST_ERROR)
+        log_chances = -np.logaddexp(0, -(means + heat * draws) / errors)
+        is_tabu = (self._age - self._moved_at[self._variable_of[moves]] < TABU_STEPS).all(axis=1)
+        # The largest after adding Gumbel's noise is a draw in proportion to the chances.
+        order = np.lexsort((-log_chances - self.rng.gumbel(size=len(moves)), is_tabu))
+        for place in self._allowed_places(moves[order]):
+            row = order[place]
+            threshold = -self._thermostat.temperature * float(draws[row])
+            trial = Trial(self, moves[row], kind, threshold)
+            if not self.is_awaited(trial.point):
+                return trial
+        return None
+
+    def _jump(self) -> Trial | None:
+        """Make several changes and repair them, where simple moves lead nowhere new."""
+        n_changes = int(self.rng.integers(2, LONGEST_JUMP + 1))
+        x = self.context.snap(self.moved(self._singles.draw(self.x, n_changes, self.rng).T))[0]
+        threshold = -self._thermostat.temperature * self.rng.standard_exponential()
+        return Trial(self, (self._starts + x)[x != self.x], None, threshold)
+
+    def _are_allowed(self, moves: Array) -> Array:
+        region = self.context.region
+        if region is None or region.anchor() is None:
+            return np.ones(len(moves), dtype=bool)
+        return region.contains(self.moved(moves))
+
+    def _allowed_places(self, moves: Array) -> Iterator[int]:
+        for places in np.split(np.arange(len(moves)), CHECKED_PARTS):
+            yield from places[self._are_allowed(moves[places])].tolist()
+
+    # Cooling. The clock is the whole run's, since other searches may have turns too.
+
+    @property
+    def _progress(self) -> float:
+        return min(1, (self.table.n_results - self._cycle.start) / max(1, len(self._cycle)))
+
+    def _follow_cycle(self) -> None:
+        now, budget = self.table.n_results, self.context.budget
+        if now >= self._cycle.stop:
+            first = FIRST_OPEN_CYCLE if budget == math.inf else FIRST_CYCLE
+            length = first * self._n_changes * 2**self.n_cycles
+            is_last = now + 2 * length > budget
+            self._cycle = range(now, int(budget) if is_last else now + length)
+            self.n_cycles += 1
+            self._has_returned = False
+        elif budget < self._cycle.stop:
+            self._cycle = range(self._cycle.start, int(budget))
+        if self._progress >= RETURN_AT and not self._has_returned:
+            self._has_returned = True
+            if self.merit < self._best[1]:
+                self._go_to(*self._best)
+
+
+class _Start:
+    """Has a first point evaluated. The search adopts it as it does any best point."""
+
+    def __init__(self, points: Array) -> None:
+        self.points: Array | None = points
+
+    def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
+        self.points = None
+
+
+def _gain(old: Merit, new: Merit) -> float:
+    """Return the gain in value, or in feasibility while that is lacking."""
+    if new == old:
+        return 0.0
+    if old.feasibility < 0:
+        return new.feasibility - old.feasibility
+    return new.value - old.value if new.feasibility == 0 else -math.inf

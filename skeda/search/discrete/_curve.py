@@ -1,0 +1,154 @@
+"""Undoing a monotone curve that an additive function has gone through, such as a logarithm.
+
+Two changes that do not interact gain together what they gain apart. That holds for the values
+behind the curve, so each such pair is one equation for it. Most pairs of a sparse function are so.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy.optimize import least_squares
+from scipy.special import exprel
+
+from skeda._typing import Array
+
+#: A curve needs so many equations, and must explain this share of them.
+FEWEST_EQUATIONS = 12
+EXPLAINED_SHARE = 0.6
+#: An equation is explained if it is off by less than these shares of its gains: for a curve of the
+#: exact family, and for one with a polynomial added.
+EXACT = 1e-7
+CLOSE = 1e-3
+#: Where the fit of the family starts: its bend, and the logarithm of how that varies.
+STARTS = ((0.0, 0.0), (-3.0, 0.0), (3.0, 0.0), (-3.0, 2.0), (0.5, -2.0))
+LARGEST_PARAMETER = 30
+#: The fit trusts errors up to each of these shares in turn, and so sheds the pairs that interact.
+TRUSTED_ERRORS = (1e-1, 1e-3, 1e-6)
+#: The polynomial has a term for every so many equations, up to a limit.
+EQUATIONS_PER_TERM = 4
+MAX_DEGREE = 10
+N_REWEIGHTINGS = 40
+#: A polynomial is believed this share of its range beyond its data.
+MARGIN = 0.03
+#: The signs of the values at a point, after each change, and after both.
+SIGNS = np.array([1, -1, -1, 1])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Maps values to those behind the curve, on a scale where `low` to `high` becomes 0 to 1.
+
+    The family is Box and Cox's with a shift, which undoes powers, roots, logarithms and
+    exponentials exactly. For other curves a polynomial follows it.
+    """
+
+    low: float
+    high: float
+    bend: float
+    log_variation: float
+    #: Chebyshev's coefficients, if there is a polynomial.
+    polynomial: Array | None = None
+    #: How far off the result may be.
+    error: float = 0.0
+
+    def __call__(self, values: Array) -> Array:
+        """Return NaN where the curve is not known."""
+        shares = (values - self.low) / (self.high - self.low)
+        straight = _family(shares, self.bend, self.log_variation)
+        if self.polynomial is None:
+            return straight
+        is_known = np.abs(straight - 0.5) <= 0.5 + MARGIN
+        return chebyshev.chebval(np.where(is_known, 2 * straight - 1, np.nan), self.polynomial)
+
+    @property
+    def steepest(self) -> float:
+        """The largest factor by which it magnifies noise."""
+        values = np.linspace(self.low, self.high, 50)
+        return float(np.max(np.diff(self(values)) / np.diff(values)))
+
+
+def _family(shares: Array, bend: float, log_variation: float) -> Array:
+    """Return h with h''/h' = bend / (1 + variation × share), from h(0) = 0 to h(1) = 1."""
+    variation = np.expm1(log_variation)
+
+    def h(t: Array) -> Array:
+        logarithm = np.log1p(variation * t) / variation if variation else t
+        return logarithm * exprel((bend + variation) * logarithm)
+
+    with np.errstate(all="ignore"):
+        result = h(shares) / h(np.ones(1))
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+def _errors(behind: Array) -> Array:
+    """Return by what share of its two gains each equation is off; 1 if it cannot be told."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(behind @ SIGNS / _gains(behind), nan=1, posinf=1, neginf=1)
+
+
+def _gains(behind: Array) -> Array:
+    return np.abs(behind[:, 1:3] - behind[:, :1]).sum(axis=1)
+
+
+def fit_curve(equations: Array, noise_std: float) -> Curve | None:
+    """Fit to rows of four values, in the order of `SIGNS`. None if no curve explains them."""
+    equations = equations[np.isfinite(equations).all(axis=1)]
+    if len(equations) < FEWEST_EQUATIONS or not np.abs(equations).max() < 1e300:
+        return None
+    low, high = float(equations.min()), float(equations.max())
+    shares = (equations - low) / (high - low)
+    noise = float(np.quantile(4 * noise_std / _gains(equations), EXPLAINED_SHARE))
+    bend, log_variation = min((_fit_family(shares, s) for s in STARTS), key=lambda fit: fit[0])[1]
+    curve = Curve(low, high, bend, log_variation)
+    if _misfit(curve(equations)) > EXACT + noise:
+        polynomial = _fit_polynomial(curve(equations))
+        curve = Curve(low, high, bend, log_variation, polynomial)
+        if not _misfit(curve(equations)) <= CLOSE or not _rises(polynomial):
+            return None
+    behind = curve(equations)
+    # An error in the curve's bend adds up over the steps of its range.
+    error = _misfit(behind) * float(np.sqrt(np.median(_gains(behind))))
+    return Curve(low, high, bend, log_variation, curve.polynomial, error)
+
+
+def _misfit(behind: Array) -> float:
+    return float(np.quantile(np.abs(_errors(behind)), EXPLAINED_SHARE))
+
+
+def _fit_family(shares: Array, start: tuple[float, float]) -> tuple[float, list[float]]:
+    parameters = np.array(start)
+    for trusted in TRUSTED_ERRORS:
+        parameters = least_squares(
+            lambda p: _errors(_family(shares, *p)),
+            parameters,
+            bounds=([-np.inf, -LARGEST_PARAMETER], [np.inf, LARGEST_PARAMETER]),
+            loss="cauchy",
+            f_scale=trusted,
+            x_scale="jac",
+            gtol=None,
+            xtol=1e-14,
+            max_nfev=50,
+        ).x
+    return _misfit(_family(shares, *parameters)), parameters.tolist()
+
+
+def _fit_polynomial(straight: Array) -> Array:
+    """Add higher terms to the straight line, by least squares that weigh large errors down."""
+    straight = np.nan_to_num(straight)
+    degree = min(MAX_DEGREE, 1 + len(straight) // EQUATIONS_PER_TERM)
+    terms = np.einsum("ijk,j->ik", chebyshev.chebvander(2 * straight - 1, degree), SIGNS)
+    terms /= np.maximum(_gains(straight), np.finfo(float).eps)[:, None]
+    coefficients = np.array([0.5, 0.5, *np.zeros(degree - 1)])
+    for _ in range(N_REWEIGHTINGS):
+        errors = np.abs(terms @ coefficients)
+        weights = 1 / np.hypot(errors, np.median(errors) + np.finfo(float).eps)
+        higher = terms[:, 2:] * weights[:, None]
+        coefficients[2:] = np.linalg.lstsq(higher, -0.5 * terms[:, 1] * weights)[0]
+    return coefficients
+
+
+def _rises(polynomial: Array) -> bool:
+    heights = chebyshev.chebval(np.linspace(-1, 1, 100), polynomial)
+    return all(a < b for a, b in itertools.pairwise(heights))

@@ -1,0 +1,156 @@
+"""The constraints on a finite space as linear limits, for maximising a model under them.
+
+Each value of each variable is a *factor*, numbered `starts[variable] + value`.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lstsq
+from scipy.sparse import csr_array
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from skeda._typing import Array
+from skeda.results import Results
+from skeda.results._values import HUGE
+from skeda.search._base import Context
+from skeda.search.discrete._reading import Reading
+
+#: Limits are dense matrices, and are learned by least squares, which bounds the number of changes.
+MAX_CHANGES = 3000
+#: They are learned from the latest results: so many for each change, and at least these.
+RESULTS_PER_CHANGE = 3
+FEWEST_RESULTS = 2000
+#: A curved constraint is straight near its boundary. So results count fully while their level is
+#: below this quantile of all, and by the square of the ratio beyond.
+NEAR_BOUNDARY = 0.15
+LEAST_WEIGHT = 1e-3
+#: An error below this share of a constraint's size is rounding.
+ROUNDING = 1e-9
+#: A learned limit is taken as exact if it is off by less than this share of its usual weight.
+LEAST_DOUBT = 1e-6
+#: A plane stands for a failing region if it tells this share of the results right.
+PLANE_ACCURACY = 0.9
+PLANE_FREEDOM = 1e3
+
+
+class Limits(NamedTuple):
+    """A point's level is the sum of its factors' weights. It holds up to 0, an equality only at 0."""
+
+    #: A row for each factor, and a column for each limit.
+    weights: Array
+    is_equality: Array
+    #: How far off each level may be.
+    errors: Array
+
+    @classmethod
+    def join(cls, parts: list["Limits"]) -> "Limits":
+        return cls(*(np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True)))
+
+    @property
+    def are_doubtful(self) -> bool:
+        return bool((self.errors > LEAST_DOUBT).any())
+
+    def bounds(self, slack: float) -> tuple[Array, Array]:
+        """Return the lowest and highest levels, which give way by `slack` times their errors."""
+        high = np.where(self.is_equality, abs(slack), slack) * self.errors + ROUNDING
+        return np.where(self.is_equality, -high, -np.inf), high
+
+
+def can_limit(context: Context) -> bool:
+    return int((context.space.cardinalities - 1).sum()) <= MAX_CHANGES
+
+
+def indicators(X: Array, sizes: Array) -> csr_array:
+    """Return a row for each point, with a 1 at each of its factors."""
+    factors = (np.cumsum(sizes) - sizes + X).ravel()
+    row_starts = np.arange(0, X.size + 1, X.shape[1])
+    return csr_array((np.ones(X.size), factors, row_starts), shape=(len(X), sizes.sum()))
+
+
+def design_of(X: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return columns for a linear model, and their factors. Only the first variable keeps its first
+    value, and so stands in for a constant."""
+    factors = np.delete(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
+    return indicators(X, sizes)[:, factors].toarray(), factors
+
+
+def latest_results(context: Context) -> Results:
+    n_wanted = max(FEWEST_RESULTS, RESULTS_PER_CHANGE * int(context.space.cardinalities.sum()))
+    return context.table.since(max(0, context.table.n_results - n_wanted))
+
+
+def known_limits(context: Context, x: Array) -> Limits:
+    """Measure each change's effect on the known constraints. For a matrix that is exact."""
+    sizes = context.space.cardinalities
+    if context.region is None:
+        return Limits(np.zeros((sizes.sum(), 0)), np.zeros(0, dtype=bool), np.zeros(0))
+    variables = np.repeat(np.arange(len(sizes)), sizes)
+    neighbours = np.repeat(x[None], len(variables), axis=0)
+    values = np.arange(len(variables)) - (np.cumsum(sizes) - sizes)[variables]
+    neighbours[np.arange(len(variables)), variables] = values
+    inequalities, equalities = context.region.constraints.levels(np.vstack([x, neighbours]))
+    levels = np.nan_to_num(np.hstack([inequalities, equalities]), nan=1, posinf=1, neginf=-1)
+    weights = levels[1:] - levels[0]
+    weights[: sizes[0]] += levels[0]
+    return _scaled(weights, inequalities.shape[1], np.zeros(weights.shape[1]))
+
+
+def learned_limits(context: Context, results: Results) -> list[Limits]:
+    """Fit a plane to each of the constraints that only evaluations reveal."""
+    inequalities, equalities = context.unknown_levels(results)
+    levels = np.hstack([inequalities, equalities])
+    is_usable = (np.abs(levels) < HUGE).all(axis=1)
+    if not levels.shape[1] or not is_usable.any():
+        return []
+    sizes = context.space.cardinalities
+    levels = levels[is_usable]
+    design, factors = design_of(results.X[is_usable], sizes)
+    solution = lstsq(design, levels, cond=ROUNDING, lapack_driver="gelsy")[0]
+    errors = np.abs(design @ solution - levels).max(axis=0)
+    for column in np.flatnonzero(errors > ROUNDING * np.abs(levels).max(axis=0)):
+        solution[:, column], errors[column] = _fit_near_boundary(design, levels[:, column])
+    weights = np.zeros((sizes.sum(), levels.shape[1]))
+    weights[factors] = solution
+    return [_scaled(weights, inequalities.shape[1], errors)]
+
+
+def _fit_near_boundary(design: Array, levels: Array) -> tuple[Array, float]:
+    distances = np.abs(levels)
+    near = np.quantile(distances[distances > 0], NEAR_BOUNDARY)
+    weights = np.maximum((near / np.maximum(distances, near)) ** 2, LEAST_WEIGHT)
+    weighted = design * weights[:, None]
+    solution = lstsq(weighted, weights * levels, cond=ROUNDING, lapack_driver="gelsy")[0]
+    misses = weights * (design @ solution - levels)
+    return solution, float(np.linalg.norm(misses) / np.linalg.norm(weights))
+
+
+def failure_limits(context: Context, results: Results, reading: Reading) -> list[Limits]:
+    """Return a plane between the points that fail and the others, if there is one."""
+    is_broken = reading.is_broken(results)
+    if is_broken.all() or not is_broken.any():
+        return []
+    sizes = context.space.cardinalities
+    design = indicators(results.X, sizes)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        plane = LogisticRegression(C=PLANE_FREEDOM).fit(design, is_broken)
+    is_right = plane.predict(design) == is_broken
+    if min(is_right[is_broken].mean(), is_right[~is_broken].mean()) < PLANE_ACCURACY:
+        return []
+    weights = plane.coef_.T.copy()
+    weights[: sizes[0]] += plane.intercept_
+    return [_scaled(weights, 1, np.ones(1))]  # one unit of log odds
+
+
+def _scaled(weights: Array, n_inequalities: int, errors: Array) -> Limits:
+    """Solvers have absolute tolerances, so each limit's usual weight becomes 1."""
+    sizes = np.abs(weights)
+    is_real = sizes > ROUNDING * sizes.max(axis=0, initial=0)
+    scales = np.array(
+        [np.median(s[r]) if r.any() else 1 for s, r in zip(sizes.T, is_real.T, strict=True)]
+    )
+    return Limits(
+        weights * is_real / scales, np.arange(len(errors)) >= n_inequalities, errors / scales
+    )
