@@ -8,7 +8,7 @@ from typing import Any
 from distributed import Event, KilledWorker
 
 from skeda._typing import Array
-from skeda.evaluation._executors import CancelledError, FutureWorkers
+from skeda.evaluation._executors import FutureWorkers
 from skeda.evaluation._work import Parcel, Report, work
 from skeda.evaluation._workers import Share
 from skeda.results._results import Status
@@ -79,7 +79,7 @@ def _report_of(future: Future[Report | None]) -> Report | None:
     except KilledWorker:
         return None
     except CancelledError:
-        message = "The Dask cluster was closed or restarted. No result is lost: go on with warm_start=True."
+        message = "The Dask cluster was closed or restarted. Go on with warm_start=True."
         return Report(raised=RuntimeError(message))
     except Exception as error:
         return Report(raised=error)

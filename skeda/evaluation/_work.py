@@ -118,8 +118,8 @@ def portable(error: BaseException) -> BaseException:
     error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
     if isinstance(error, pickle.PicklingError):
         error.add_note(
-            "A worker does not run your script, so functions that the objective passes to processes "
-            "of its own must come from a module."
+            "A worker does not run your script, so functions that the objective passes to "
+            "processes of its own must come from a module."
         )
     try:
         cloudpickle.dumps(copy.deepcopy(error))

@@ -291,7 +291,7 @@ class Journal:
 
 def _check_choices_differ(description: dict[str, Any]) -> None:
     for variable in itertools.chain(*description["alternatives"]):
-        choices = variable.get("choices", [])
+        choices = variable.get("choices") or variable.get("items") or []
         if len(set(choices)) < len(choices):
             raise ValueError(
                 f"A journal could not tell if the choices of {variable['name']!r} were reordered, "

@@ -129,6 +129,11 @@ def discover(
             "discover needs one set of variables with finite alphabets. Give each real a few "
             "levels, as a list of choices."
         )
+    if codec.region is not None:
+        raise UnsupportedSpaceError(
+            "discover must be free to change any variables, so it takes no Subset and no "
+            "constraints. Give it Binary, or the space without Constrained."
+        )
     n_changes = int((codec.cardinalities - 1).sum())
     budget = max(FEWEST_EVALS, EVALS_PER_CHANGE * n_changes) if max_evals is None else max_evals
     check_scalar(budget, "max_evals", Integral, min_val=1)

@@ -123,7 +123,7 @@ class _OutcomeColumns:
         self._sheet = sheet
         self._variables = {*space.names, *(block.name for block in space.layout.blocks)}
         self._width = space.n_columns
-        self._is_positional = not space.layout.named and not sheet.find_all(space.names)
+        self._is_positional = not space.layout.named and not sheet.find_all(self._variables)
         self._perhaps_used: set[Any] = set()
         self._used = {self._own_header(name) for name in ("value", "status", "seconds")}
 

@@ -28,6 +28,10 @@ SCREENING_VARIABLES = 25
 FRUGAL_START = 100
 #: The discrete searches ignore the order of values, which matters once there are more than these.
 MOST_UNORDERED_VALUES = 8
+#: A linear program takes one evaluation for each change, and about these. It is looked for if the
+#: budget is this many times as large.
+LINEAR_SPARE = 8
+LINEAR_BUDGET = 1.5
 
 
 def choose_method(space: Space, budget: float, n_results: float) -> str:
@@ -40,11 +44,13 @@ def choose_method(space: Space, budget: float, n_results: float) -> str:
     )
     if is_small and space.n_columns <= SCREENING_VARIABLES:
         return "screened"
-    has_few_values = space.counts[space.ordered].max(initial=0) <= MOST_UNORDERED_VALUES
-    return (
-        "discrete"
-        if space.is_coded and has_few_values and not space.has_alternatives
-        else "gaussian"
+    return "discrete" if has_few_values(space) else "gaussian"
+
+
+def has_few_values(space: Space) -> bool:
+    most_ordered = space.counts[space.ordered].max(initial=0)
+    return bool(
+        space.is_coded and most_ordered <= MOST_UNORDERED_VALUES and not space.has_alternatives
     )
 
 
@@ -68,20 +74,33 @@ class AutoSearch(Search):
                 'method="discrete" needs finite alphabets; "auto" takes any space.'
             )
         self._fixed_method = None if method == "auto" else method
-        self.method = self._planned_method()
         self._inner: Search | None = None
+        self._has_swept = False
+        self.method = self._planned_method()
         self._n_read = 0
         self._n_uses = 0
 
     def _planned_method(self) -> str:
         if self._fixed_method is not None:
             return self._fixed_method
+        if self._may_be_linear_program():
+            return "discrete"
         method = choose_method(self.space, self.context.budget, self.table.n_results)
         # Only the Gaussian's side models constraints, which integers with an order can use.
         uses_order = (
             method == "discrete" and self.context.is_constrained and can_refine(self.context)
         )
         return "gaussian" if uses_order else method
+
+    def _may_be_linear_program(self) -> bool:
+        """Under constraints a sweep is worth its cost, since it may solve the problem outright."""
+        if not (self.context.is_constrained and has_few_values(self.space)):
+            return False
+        n_needed = int((self.space.cardinalities - 1).sum()) + LINEAR_SPARE
+        is_affordable = LINEAR_BUDGET * n_needed <= self.context.budget
+        inner = self._inner
+        is_open = inner.may_be_linear if isinstance(inner, DiscreteSearch) else not self._has_swept
+        return is_affordable and is_open
 
     def batch_size(self) -> int:
         return self._current().batch_size()
@@ -103,6 +122,7 @@ class AutoSearch(Search):
         if self._inner is None or method != self.method or n_unread > self.table.capacity:
             self._inner = SEARCHES[method](self.context)
             self.method = method
+            self._has_swept |= method == "discrete"
             # The notes are those of searches that have gone, so all results count as the user's
             # own.
             unread = self.table.results()

@@ -4,6 +4,7 @@ from skeda.space._categorical import Categorical
 from skeda.space._constraints import Constrained
 from skeda.space._numeric import Binary, Integer, Real, Simplex
 from skeda.space._space import Space, UnsupportedSpaceError
+from skeda.space._subset import Subset
 
 __all__ = [
     "Binary",
@@ -13,5 +14,6 @@ __all__ = [
     "Real",
     "Simplex",
     "Space",
+    "Subset",
     "UnsupportedSpaceError",
 ]

@@ -82,10 +82,10 @@ class ConstraintSet:
                 matrices.append(self._checked_matrix(constraint.A))
                 bounds.append(np.array(_bounds_for(constraint, len(matrices[-1]))))
         for block in layout.blocks if with_shares else ():
-            if block.variable.sums_to_one:
+            if block.variable.total is not None:
                 matrices.append(np.zeros((1, n_columns)))
                 matrices[-1][0, block.columns] = 1
-                bounds.append(np.ones((2, 1)))
+                bounds.append(np.reshape(block.variable.total, (2, 1)))
         matrix = np.concatenate(matrices)
         low, high = np.concatenate(bounds, axis=1)
         #: The linear levels are `values @ matrix.T - offsets`, with the inequalities first.

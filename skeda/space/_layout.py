@@ -8,6 +8,7 @@ import numpy as np
 from skeda._typing import Array
 from skeda.space._categorical import Categorical
 from skeda.space._sheet import Sheet, as_number_if_text, is_blank, is_table
+from skeda.space._subset import Subset
 from skeda.space._variable import Variable
 
 #: Why each point that is not in the space is not, by its position in the batch.
@@ -28,12 +29,23 @@ class Block(NamedTuple):
 
     def read(self, points: Any) -> tuple[Array, Faults]:
         """Return the rows of one sequence of values a point, and each bad point's fault."""
+        if isinstance(self.variable, Subset):
+            return self._read_subsets(self.variable, points)
         cells, faults = self._cells(points)
         rows, valid = self.variable.read(cells)
         for i in np.flatnonzero(~valid.all(axis=1)).tolist():
             j = int(np.argmin(valid[i]))
             value = cells[i, j].item() if isinstance(cells[i, j], np.generic) else cells[i, j]
             faults.setdefault(i, f"{self.names[j]} = {value!r} is not in {self.variable!r:.200}")
+        return rows, faults
+
+    def _read_subsets(self, subset: Subset, points: Any) -> tuple[Array, Faults]:
+        rows = np.zeros((len(points), subset.size), dtype=np.int8)
+        faults = {}
+        for i, point in enumerate(points):
+            rows[i], fault = subset.read_members(point)
+            if fault:
+                faults[i] = f"{self.name} {fault}"
         return rows, faults
 
     def _cells(self, points: Any) -> tuple[Array, Faults]:
@@ -69,7 +81,7 @@ def refuse(faults: Faults, remedy: str = "") -> None:
 
 def _cells_for(variable: Variable, cells: Array) -> Array:
     """Return a table's column with its text read as numbers, unless the variable is a choice."""
-    if cells.dtype.kind in "biuf" or isinstance(variable, Categorical):
+    if cells.dtype.kind in "biuf" or isinstance(variable, Categorical | Subset):
         return cells
     return np.fromiter(map(as_number_if_text, cells), dtype=object)
 
@@ -87,12 +99,21 @@ class ArrayLayout:
     def is_one_point(self, candidate: Any) -> bool:
         if is_table(candidate) or isinstance(candidate, Mapping):
             return False
-        if isinstance(self.blocks[0].variable, Categorical):  # a choice may itself be a sequence
-            return not self.blocks[0].read([candidate])[1] or _length(next(iter(candidate))) is None
+        block = self.blocks[0]
+        if isinstance(block.variable, Subset):  # an item may itself be a sequence
+            if not block.read([candidate])[1] or not _length(candidate):
+                return True
+            return all(isinstance(item, str) or _length(item) is None for item in candidate)
+        if isinstance(block.variable, Categorical):  # and so may a choice
+            return not block.read([candidate])[1] or _length(next(iter(candidate))) is None
         return _length(candidate) is None or all(_length(value) is None for value in candidate)
 
     def read(self, points: Any) -> tuple[Array, Faults]:
         block = self.blocks[0]
+        if isinstance(block.variable, Subset):
+            return block.read(
+                self._subsets_of(Sheet.of(points)) if is_table(points) else list(points)
+            )
         if is_table(points):
             points = self._matrix_of(Sheet.of(points))
         elif isinstance(points, np.matrix):
@@ -100,6 +121,13 @@ class ArrayLayout:
         if block.variable.width == 1 and not isinstance(block.variable, Categorical):
             points = [[point] if _length(point) is None else point for point in points]
         return block.read(points if isinstance(points, np.ndarray) else list(points))
+
+    def _subsets_of(self, sheet: Sheet) -> Any:
+        """Take the column x, or else each row's cells as its items."""
+        if (header := sheet.find("x")) is not None:
+            return sheet.columns[header]
+        rows = zip(*sheet.columns.values(), strict=True)
+        return [[cell for cell in row if not is_blank(cell)] for row in rows]
 
     def _matrix_of(self, sheet: Sheet) -> Array:
         """Take the columns x[0], x[1] and so on, or else all columns in their order."""
@@ -117,8 +145,11 @@ class ArrayLayout:
         one_type = len({column.dtype for column in columns}) == 1
         return np.stack(columns, axis=1, dtype=None if one_type else object)
 
-    def write(self, rows: Array) -> Array:
-        return self.blocks[0].variable.write(rows)
+    def write(self, rows: Array) -> Any:
+        variable = self.blocks[0].variable
+        return (
+            variable.write_members(rows) if isinstance(variable, Subset) else variable.write(rows)
+        )
 
 
 class DictLayout:
@@ -252,9 +283,14 @@ class DictLayout:
         for index, blocks in enumerate(self.alternatives):
             chosen = np.flatnonzero(rows[:, 0] == index if self._has_switch else np.ones(len(rows)))
             for block in blocks:
-                values = block.variable.write(rows[chosen, block.columns])
-                values = values if block.variable.size else values[:, 0]
-                for i, value in zip(chosen.tolist(), values.tolist(), strict=True):
+                variable, cells = block.variable, rows[chosen, block.columns]
+                if isinstance(variable, Subset):
+                    values = variable.write_members(cells)
+                else:
+                    values = (
+                        variable.write(cells)[:, slice(None) if variable.size else 0]
+                    ).tolist()
+                for i, value in zip(chosen.tolist(), values, strict=True):
                     points[i][block.name] = value
         return points
 

@@ -243,7 +243,7 @@ class Simplex(Real):
     array([1., 1., 1.])
     """
 
-    sums_to_one = True
+    total = 1, 1
 
     def __init__(self, size: int) -> None:
         if size is None:

@@ -20,6 +20,8 @@ MAX_NEWTON_STEPS = 30
 #: A discrete variable with more values than these tries steps that are powers of two.
 MAX_TRIED_VALUES = 16
 MAX_GREEDY_ROUNDS = 50
+#: Where no single change helps, so many random pairs of changes are tried.
+N_TRIED_PAIRS = 200
 #: A point that cannot be repaired moves by these shares towards a feasible one, and tries again.
 RETREATS = (0.5, 0.75, 0.9, 0.98)
 #: The search for a first feasible point repairs the best few of some random points, and then gives
@@ -43,6 +45,8 @@ class Box(Protocol):
     def row_ranges(self, rows: Array) -> Array: ...
 
     def random_rows(self, n: int, rng: np.random.Generator) -> Array: ...
+
+    def mend_subsets(self, row: Array, rng: np.random.Generator) -> Array: ...
 
 
 class Region:
@@ -148,6 +152,7 @@ class Region:
         return bool((inequalities[0] <= 0).all() and (np.abs(equalities[0]) <= tolerances).all())
 
     def _mend(self, row: Array, rng: np.random.Generator) -> Array | None:
+        row = self._box.mend_subsets(row, rng)
         mended = self._move_reals(row)
         if mended is None and not self._is_real.all():
             mended = self._move_reals(self._change_discrete(row, rng))
@@ -191,7 +196,12 @@ class Region:
                 : np.count_nonzero(violations < violation)
             ]
             if not len(helpful):
-                break
+                paired = _with_second_changes(row, columns, codes, rng)
+                violations = self._violations(paired)
+                if not violations.min() < violation:
+                    break
+                row, violation = paired[violations.argmin()], violations.min()
+                continue
             helpful = helpful[np.sort(np.unique(columns[helpful], return_index=True)[1])]
             combined = np.repeat(row[None], len(helpful), axis=0)
             for place, change in enumerate(helpful):
@@ -288,3 +298,15 @@ class Region:
         return np.clip(np.where(self._is_real, found.x, np.rint(found.x)), low, high).astype(
             row.dtype
         )
+
+
+def _with_second_changes(
+    row: Array, columns: Array, codes: Array, rng: np.random.Generator
+) -> Array:
+    """Return rows in which one variable has gone up and another down, as keeps a count."""
+    paired = np.repeat(row[None], N_TRIED_PAIRS, axis=0)
+    for is_wanted in (codes > row[columns], codes < row[columns]):
+        if is_wanted.any():
+            changes = rng.choice(np.flatnonzero(is_wanted), N_TRIED_PAIRS)
+            paired[np.arange(N_TRIED_PAIRS), columns[changes]] = codes[changes]
+    return paired

@@ -12,9 +12,11 @@ from skeda.space._constraints import Constrained, ConstraintSet
 from skeda.space._layout import ArrayLayout, Block, DictLayout, Faults, refuse
 from skeda.space._parse import parse
 from skeda.space._region import Region
+from skeda.space._subset import Subset
 from skeda.space._variable import Variable
 
 MAX_LISTED_POINTS = 2**20
+MAX_LISTED_CELLS = 2**25
 #: Under a constraint that is a function, listing costs a call for each point.
 MAX_CALLED_POINTS = 2**16
 #: Under constraints, `sample` draws this many times as many points before it repairs any.
@@ -163,6 +165,26 @@ class Space:
 
     def sample_box(self, n_samples: Any, rng: np.random.Generator) -> Array:
         """Return random encoded points, whether they meet the constraints or not."""
+        X = self._sample_columns(n_samples, rng)
+        for columns, subset in self._subsets:
+            X[:, columns] = subset.draw(n_samples, rng)
+        return X
+
+    @property
+    def _subsets(self) -> list[tuple[slice, Subset]]:
+        return [
+            (b.columns, b.variable) for b in self.layout.blocks if isinstance(b.variable, Subset)
+        ]
+
+    def mend_subsets(self, row: Array, rng: np.random.Generator) -> Array:
+        """Return a copy of a row in which each subset has an allowed number of items."""
+        row = row.copy()
+        for columns, subset in self._subsets:
+            if self.active(row[None])[0, columns.start]:
+                subset.mend(row[columns], rng)
+        return row
+
+    def _sample_columns(self, n_samples: int, rng: np.random.Generator) -> Array:
         if self._equally_likely:
             return rng.integers(
                 self.cardinalities[0], size=(n_samples, self.n_columns), dtype=self.dtype
@@ -224,16 +246,23 @@ class Space:
 
     @cached_property
     def _n_combinations(self) -> float:
-        return sum(
-            math.prod(self.counts[mask][self.has_alternatives :].tolist())
-            for mask in self.layout.masks
-        )
+        return sum(math.prod(self._digits(mask).tolist()) for mask in self.layout.masks)
+
+    def _digits(self, mask: Array) -> Array:
+        """Return how many values each column has in an alternative. A subset's first has all."""
+        counts = self.counts.copy()
+        for columns, subset in self._subsets:
+            counts[columns] = 1
+            counts[columns.start] = subset.n_values
+        counts[: self.has_alternatives] = 1
+        return np.where(mask, counts, 1)
 
     @property
     def can_list(self) -> bool:
         """Whether the space is small enough for `all_points`."""
         has_functions = self.region is not None and self.region.constraints.functions
-        return self._n_combinations <= (MAX_CALLED_POINTS if has_functions else MAX_LISTED_POINTS)
+        most = MAX_CALLED_POINTS if has_functions else MAX_LISTED_POINTS
+        return self._n_combinations <= min(most, MAX_LISTED_CELLS / self.n_columns)
 
     def all_points(self) -> Array:
         """Return the encoded matrix of every point of a small finite space."""
@@ -243,14 +272,16 @@ class Space:
     def _listed(self) -> Array:
         parts = []
         for index, mask in enumerate(self.layout.masks):
-            counts = np.where(mask, self.counts, 1)
-            counts[: self.has_alternatives] = 1
+            counts = self._digits(mask)
             size = math.prod(counts.tolist())
             if size > MAX_LISTED_POINTS:
                 raise ValueError(f"Only a space of up to {MAX_LISTED_POINTS} points can be listed.")
             strides = size / np.cumprod(counts)
             rows = np.arange(size)[:, None] // strides % counts + self.first_row
             rows[:, : self.has_alternatives] = index
+            for columns, subset in self._subsets:
+                if mask[columns.start]:
+                    rows[:, columns] = subset.all_rows()[rows[:, columns.start].astype(int)]
             parts.append(self._canonical(rows.astype(self.dtype)))
         rows = (
             np.unique(np.concatenate(parts), axis=0)
@@ -367,7 +398,8 @@ class Space:
     def _canonical(self, rows: Array) -> Array:
         """Give equal points equal rows."""
         if self.layout.overlapping:
-            return self.read(self.write(rows))
+            # A subset may not have been mended yet, so faults are no error here.
+            return self.layout.read(self.write(rows))[0].astype(self.dtype, order="C")
         return np.where(self.active(rows), rows, 0) if self.has_alternatives else rows
 
     def _convert(self, method: str, X: Array, columns: Array) -> Array:

@@ -5,6 +5,7 @@ alternative, then each variable's value, or a choice's position.
 """
 
 import ast
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from skeda.space._description import describe_choice
 from skeda.space._layout import Block
 from skeda.space._numeric import Integer, Real
 from skeda.space._space import Space
+from skeda.space._subset import Subset
 
 
 def describe_space(space: Space) -> dict[str, Any]:
@@ -27,6 +29,9 @@ def _describe(block: Block) -> dict[str, Any]:
     common = {"name": block.name, "size": variable.size}
     if isinstance(variable, Categorical):
         return common | {"kind": "choice", "choices": list(map(describe_choice, variable.choices))}
+    if isinstance(variable, Subset):
+        items = None if variable.is_numbered else list(map(describe_choice, variable.items))
+        return common | {"kind": "subset", "items": items, "k": [variable.fewest, variable.most]}
     common["kind"] = "integer" if variable.whole else "real"
     if isinstance(variable, Real | Integer):
         bounds = {"low": variable.low.tolist(), "high": variable.high.tolist()}
@@ -36,7 +41,7 @@ def _describe(block: Block) -> dict[str, Any]:
             | bounds
             | {"log": variable.log}
             | extras
-            | ({"sum": 1} if variable.sums_to_one else {})
+            | ({"sum": 1} if variable.total else {})
         )
     # Rounded, since SciPy's last digits change between releases.
     deciles = [float(f"{q:.6g}") for q in variable.frozen.ppf(np.arange(1, 10) / 10)]
@@ -92,6 +97,13 @@ def variable_columns(description: dict[str, Any], points: list[list[Any]]) -> di
         for variable in variables:
             choices = list(map(_as_data, variable.get("choices", ())))
             name, size = variable["name"], variable["size"]
+            if variable["kind"] == "subset":
+                items = list(map(_as_data, variable["items"] or ())) or range(size)
+                cells = columns.setdefault(name, [None] * len(points))
+                for i in chosen:
+                    cells[i] = list(compress(items, points[i][place + 1 : place + 1 + size]))
+                place += size
+                continue
             for header in [f"{name}[{i}]" for i in range(size)] if size else [name]:
                 place += 1
                 cells = columns.setdefault(header, [None] * len(points))

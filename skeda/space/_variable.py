@@ -29,7 +29,8 @@ class Variable(ABC):
     ordered = True
     uniform = True
     whole = False
-    sums_to_one = False
+    #: The least and the most that its columns may add up to, if they are bound so.
+    total: tuple[int, int] | None = None
     #: For three or more choices that are all numbers, the rank of each.
     ranks: Array | None = None
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 from sklearn.base import clone
 
-from skeda.space import Binary, Categorical, Integer, Real, Space, UnsupportedSpaceError
+from skeda.space import Binary, Categorical, Integer, Real, Space, Subset, UnsupportedSpaceError
 
 SPACES: list[Any] = [
     Binary(24),
@@ -24,6 +24,8 @@ SPACES: list[Any] = [
     {"layers": [(64,), (64, 64), {"a": 1}], "bits": Binary(3), "depth": stats.randint(1, 5)},
     {"n": Integer(1, 10**6, log=True), "kind": ["a", "b"], "x": Real(-1, 1)},
     [{"kind": ["a"], "x": Real(0, 1)}, {"kind": ["b"], "n": Integer(1, 9), "x": Real(0, 1)}],
+    Subset(12, 3),
+    {"team": Subset(["a", "b", ("c", 1), None], (0, 2)), "n": Integer(0, 3)},
     [{"p": [1, 2, 3]}, {"q": ["u", "v"], "r": Binary(2)}],
 ]
 

@@ -60,7 +60,7 @@ class Trial:
 
 
 class AnnealingSearch(TaskSearch):
-    """Local search on finite alphabets: one greedy sweep over all changes, then cycles of annealing.
+    """Local search on finite alphabets: a greedy sweep over all changes, then cycles of cooling.
 
     It moves by single changes and by swaps, each as often as it pays, and walks across plateaus. It
     remembers what each move gained, and passes over those that would be refused again. The

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.optimize import least_squares
+from scipy.optimize import leastsq
 from scipy.special import exprel
 
 from skeda._typing import Array
@@ -22,8 +22,9 @@ EXPLAINED_SHARE = 0.6
 EXACT = 1e-7
 CLOSE = 1e-3
 #: Where the fit of the family starts: its bend, and the logarithm of how that varies.
-STARTS = ((0.0, 0.0), (-3.0, 0.0), (3.0, 0.0), (-3.0, 2.0), (0.5, -2.0))
-LARGEST_PARAMETER = 30
+STARTS = ((0.1, 0.1), (-3.0, 0.1), (3.0, 0.1), (-3.0, 2.0), (0.5, -2.0))
+#: The solver's steps are shares of the parameters, so it must not see them near 0.
+OFFSET = 50
 #: The fit trusts errors up to each of these shares in turn, and so sheds the pairs that interact.
 TRUSTED_ERRORS = (1e-1, 1e-3, 1e-6)
 #: The polynomial has a term for every so many equations, up to a limit.
@@ -71,13 +72,13 @@ class Curve:
 
 def _family(shares: Array, bend: float, log_variation: float) -> Array:
     """Return h with h''/h' = bend / (1 + variation × share), from h(0) = 0 to h(1) = 1."""
-    variation = np.expm1(log_variation)
 
     def h(t: Array) -> Array:
         logarithm = np.log1p(variation * t) / variation if variation else t
         return logarithm * exprel((bend + variation) * logarithm)
 
     with np.errstate(all="ignore"):
+        variation = np.expm1(log_variation)
         result = h(shares) / h(np.ones(1))
     return np.where(np.isfinite(result), result, np.nan)
 
@@ -100,6 +101,8 @@ def fit_curve(equations: Array, noise_std: float) -> Curve | None:
     low, high = float(equations.min()), float(equations.max())
     shares = (equations - low) / (high - low)
     noise = float(np.quantile(4 * noise_std / _gains(equations), EXPLAINED_SHARE))
+    if _misfit(shares) <= EXACT + noise:  # a straight line explains them
+        return None
     bend, log_variation = min((_fit_family(shares, s) for s in STARTS), key=lambda fit: fit[0])[1]
     curve = Curve(low, high, bend, log_variation)
     if _misfit(curve(equations)) > EXACT + noise:
@@ -118,19 +121,16 @@ def _misfit(behind: Array) -> float:
 
 
 def _fit_family(shares: Array, start: tuple[float, float]) -> tuple[float, list[float]]:
-    parameters = np.array(start)
+    def softened_errors(parameters: Array, trusted: float) -> Array:
+        """Their squares add up to Cauchy's loss."""
+        errors = np.clip(_errors(_family(shares, *parameters - OFFSET)), -1, 1) / trusted
+        return np.sign(errors) * np.sqrt(np.log1p(errors**2))
+
+    parameters = np.array(start) + OFFSET
     for trusted in TRUSTED_ERRORS:
-        parameters = least_squares(
-            lambda p: _errors(_family(shares, *p)),
-            parameters,
-            bounds=([-np.inf, -LARGEST_PARAMETER], [np.inf, LARGEST_PARAMETER]),
-            loss="cauchy",
-            f_scale=trusted,
-            x_scale="jac",
-            gtol=None,
-            xtol=1e-14,
-            max_nfev=50,
-        ).x
+        options = {"xtol": 1e-14, "maxfev": 150, "factor": 0.1, "full_output": True}
+        parameters = leastsq(softened_errors, parameters, (trusted,), **options)[0]
+    parameters -= OFFSET
     return _misfit(_family(shares, *parameters)), parameters.tolist()
 
 

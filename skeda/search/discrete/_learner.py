@@ -31,7 +31,7 @@ WIDE_FROM = 0.6
 WIDE_SHARES = (0.45, 1)
 #: After so many probes, their size has settled.
 PROBES_TO_ESTIMATE = 24
-#: Wide probes that are wrong mostly hold the same few monomials, so only these are bisected at once.
+#: Wide probes that are wrong mostly hold the same few monomials, so only these are bisected.
 MOST_WIDE_PROBES = 3
 #: A staircase needs so many variables, and probes of this share of them.
 FEWEST_FOR_STAIRCASE = 24
@@ -104,7 +104,7 @@ class Learner:
         if self._n_probes < PROBES_TO_ESTIMATE:
             return 0
         n = len(self.model.changes)
-        return math.log(2) * n**2 / (self._probe_size * (self._probe_size - 1))
+        return math.log(2) * n**2 / (self._probe_size * max(1, self._probe_size - 1))
 
     @property
     def n_measured_singles(self) -> int:

@@ -37,7 +37,7 @@ PLANE_FREEDOM = 1e3
 
 
 class Limits(NamedTuple):
-    """A point's level is the sum of its factors' weights. It holds up to 0, an equality only at 0."""
+    """A point's level is the sum of its factors' weights. It holds up to 0, or only at 0."""
 
     #: A row for each factor, and a column for each limit.
     weights: Array

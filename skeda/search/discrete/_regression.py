@@ -142,8 +142,10 @@ class RegressionSearch(Search):
         earlier = [] if self._fit is None else self._fit.terms
         data = self._sample.X, values - values.mean(), np.flatnonzero(sizes == 2), earlier
         noise_std = self._reading.noise_std_at(float(self.ranking.values(self._sample).mean()))
+        # The first fit is too early to be exact, so it looks for the trend.
+        is_cautious = self.is_noise_strong or self._fit is None
         with one_thread:
-            fit = fit_walsh(*data) if self.is_noise_strong else pursue_walsh(*data, noise_std)
+            fit = fit_walsh(*data) if is_cautious else pursue_walsh(*data, noise_std)
         fit.coefficients[0] += values.mean()
         self._fit = fit
         self.holds = fit.residual_std <= HOLDS_WITHIN * noise_std + 2 * EXACT_SHARE * values.std()

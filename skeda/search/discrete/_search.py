@@ -33,6 +33,7 @@ LEAST_EXPECTED = 100
 REGRESSION_POINTS = 50
 REGRESSION_SHARE = 0.6
 REGRESSION_WEIGHT = 8
+TRIES_PER_POINT = 3
 #: From this budget on, a function that has no exact model gets one rough fit.
 TREND_BUDGET = 150
 #: Annealing's weight while it brings the most gains, and otherwise. The pyramid's is 1.
@@ -41,6 +42,9 @@ TRAILING_WEIGHT = 0.1
 #: Its lead fades by this factor with each record. Where no model fits, it first leads for a trial.
 LEAD_MEMORY = 0.8
 TRIAL_BUDGET = 60
+#: When nobody has set a record for so long, nobody leads, and annealing has this weight.
+STALLED_BUDGET = 80
+STALLED_WEIGHT = 2
 #: A few moves beyond the sweep show most objectives not to be linear, before a plane is tried.
 SPARE_MOVES = 4
 #: Under strong noise, the searches that trust single values keep this share of their weights.
@@ -70,8 +74,8 @@ class Weights(NamedTuple):
 class DiscreteSearch(Portfolio):
     """One greedy sweep; then a model if the budget can pay for one, and otherwise local search.
 
-    A large budget also runs the pyramid and mutation, with weights that follow what has paid. Strong
-    noise moves the budget to two searches that average: frequencies, and regression.
+    A large budget also runs the pyramid and mutation, with weights that follow what has paid.
+    Strong noise moves the budget to two searches that average: frequencies, and regression.
     """
 
     def __init__(self, context: Context) -> None:
@@ -89,10 +93,15 @@ class DiscreteSearch(Portfolio):
         self._is_noise_strong = False
         self._swept_at = math.inf
         self._record = FAILED
+        self._record_at = 0
         #: What annealing has lately added to the record, less what the others have.
         self._lead = 0.0
         #: When it became clear that no model would be learned.
         self._unlearnable_at = math.inf
+
+    @property
+    def may_be_linear(self) -> bool:
+        return not self._linear.is_finished and can_limit(self.context)
 
     def observe(self, results: Results) -> None:
         self._is_noise_strong = self._regression.is_noise_strong = is_noise_strong(self.context)
@@ -108,6 +117,7 @@ class DiscreteSearch(Portfolio):
                 is_annealings = self._annealing.is_own(results)[merits.index(top)]
                 self._lead = LEAD_MEMORY * self._lead + (gain if is_annealings else -gain)
             self._record = top
+            self._record_at = self.table.n_results
 
     def propose(self, n: int) -> Array:
         X = super().propose(n)
@@ -135,7 +145,7 @@ class DiscreteSearch(Portfolio):
         if self._swept_at == math.inf:
             self._swept_at = n_results
             self._pyramid.adopt(self._annealing.x, self._annealing.merit)
-        if self.context.is_constrained and not self._linear.is_finished and can_limit(self.context):
+        if self.context.is_constrained and self.may_be_linear:
             has_spare_moves = n_results >= self._swept_at + SPARE_MOVES
             return Weights(linear=1) if has_spare_moves else Weights(annealing=1)
 
@@ -147,12 +157,18 @@ class DiscreteSearch(Portfolio):
             return models._replace(annealing=1)
         if self._additive.is_dense or (not models.additive and not self._additive.has_given_up):
             self._unlearnable_at = min(self._unlearnable_at, n_results)
-        is_on_trial = 0 <= n_results - self._unlearnable_at < TRIAL_BUDGET * self._n_changes
         return models._replace(
-            annealing=LEADING_WEIGHT if is_on_trial or self._lead > 0 else TRAILING_WEIGHT,
+            annealing=self._annealing_weight(),
             pyramid=1,
             mutation=self._mutation.weight,
         )
+
+    def _annealing_weight(self) -> float:
+        n_unlearnable = self.table.n_results - self._unlearnable_at
+        if self._lead > 0 or 0 <= n_unlearnable < TRIAL_BUDGET * self._n_changes:
+            return LEADING_WEIGHT
+        is_stalled = self.table.n_results - self._record_at > STALLED_BUDGET * self._n_changes
+        return STALLED_WEIGHT if is_stalled else TRAILING_WEIGHT
 
     def _model_weights(self, budget: float) -> Weights:
         additive, regression = self._additive, self._regression
@@ -166,21 +182,18 @@ class DiscreteSearch(Portfolio):
         if not can_regress(self.context):
             return weights
 
-        n_wanted = REGRESSION_POINTS * self._n_changes
-        if (additive.is_hindered or not is_free) and n_wanted <= REGRESSION_SHARE * budget:
-            n_tries = regression.n_tried
-            if regression.n_usable < n_wanted and n_tries < min(
-                3 * n_wanted, REGRESSION_SHARE * budget
-            ):
+        n_wanted, n_allowed = REGRESSION_POINTS * self._n_changes, REGRESSION_SHARE * budget
+        if (additive.is_hindered or not is_free) and n_wanted <= n_allowed:
+            n_tries = min(TRIES_PER_POINT * n_wanted, n_allowed)
+            if regression.n_usable < n_wanted and regression.n_tried < n_tries:
                 return Weights(additive=min(weights.additive, 1), regression=REGRESSION_WEIGHT)
-        elif additive.has_given_up and budget >= TREND_BUDGET * self._n_changes:
-            # One fit finds the trend beneath a rugged function.
-            if (
-                regression.model is None
-                and regression.n_tried < 2 * POINTS_PER_BIT * self._n_changes
-            ):
-                return weights._replace(regression=1)
-        return weights
+            return weights
+        # One fit finds the trend beneath a rugged function.
+        seeks_trend = additive.has_given_up and budget >= TREND_BUDGET * self._n_changes
+        has_tried = regression.n_tried >= TRIES_PER_POINT * POINTS_PER_BIT * self._n_changes
+        return weights._replace(
+            regression=seeks_trend and regression.model is None and not has_tried
+        )
 
     def best_guess(self) -> Array | None:
         if not self._is_noise_strong:

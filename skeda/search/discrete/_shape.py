@@ -57,7 +57,7 @@ class DensityTest:
 
 
 class CurveSurvey:
-    """Measures pairs of changes at points from the base to far from it, as equations for a curve."""
+    """Measures pairs of changes at points from the base to far from it, to fit a curve to."""
 
     def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
         self._read: Callable[[list[Merit]], Array] = learner.values_of

@@ -20,7 +20,7 @@ EXACT_DENOMINATOR = 64
 
 
 class Tolerance:
-    """Keeps a model's `tolerance_` and `relative_tolerance_` in step with the values it has seen."""
+    """Keeps a model's `tolerance_` and `relative_tolerance_` in step with the values seen."""
 
     def __init__(self, model: Additive) -> None:
         self.model = model
