@@ -9,7 +9,7 @@ from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.results._ranking import FAILED
 from skeda.search._base import Context
-from skeda.search.discrete._moves import Moves, Singles, Swaps
+from skeda.search.discrete._moves import LikeSwaps, Moves, Singles, Swaps
 from skeda.search.discrete._tasks import Task, TaskSearch
 from skeda.search.discrete._thermostat import Thermostat
 from skeda.space import UnsupportedSpaceError
@@ -26,7 +26,7 @@ LEAST_ERROR = 1e-3
 TABU_STEPS = 6
 #: The kinds of move share the turns by this power of their pay. Each keeps at least the next share.
 PAY_POWER = 2
-LEAST_SHARE = 0.07
+LEAST_SHARE = 0.06
 #: The first cycle of cooling takes this many evaluations for each change: with a known budget, and
 #: without. Each later one takes twice as many.
 FIRST_CYCLE = 60
@@ -98,7 +98,10 @@ class AnnealingSearch(TaskSearch):
         self._variable_of = np.repeat(np.arange(len(sizes)), sizes)
         self._value_of = np.arange(sizes.sum()) - self._starts[self._variable_of]
         self._n_changes = int((sizes - 1).sum())
-        self._singles, self._swaps = Singles(self.space), Swaps(self.space)
+        self._singles = Singles(self.space)
+        self._swaps = Swaps(self.space)
+        self._like_swaps = LikeSwaps(self.space)
+        self._kinds = self._singles, self._swaps, self._like_swaps
         self._thermostat = Thermostat()
 
         self.x = self.no_points()
@@ -144,6 +147,8 @@ class AnnealingSearch(TaskSearch):
         still_applies = (self.x[variables] == trial.origin[variables]).all()
         if trial.kind is not None and still_applies:
             trial.kind.note(trial.move, gain, self._age)
+            if trial.is_new:
+                self._like_swaps.weigh(trial.move, gain)
             if trial.is_new and self.has_swept:
                 trial.kind.note_pay(gain)
                 self._thermostat.note(gain, self._progress)
@@ -166,13 +171,13 @@ class AnnealingSearch(TaskSearch):
         if len(self.x):
             changed = np.flatnonzero(x != self.x)
             for variable in changed.tolist():
-                for kind in (self._singles, self._swaps):
+                for kind in self._kinds:
                     kind.step(variable, self.x[variable], x[variable])
             self._age += (len(changed) + 1) // 2
             self._moved_at[changed] = self._age
         if merit.feasibility == 0 > self.merit.feasibility:  # gains were in violation until now
-            self._singles.forget()
-            self._swaps.forget()
+            for kind in self._kinds:
+                kind.forget()
             self._thermostat = Thermostat()
         if merit > FAILED:
             self.x, self.merit = x, merit
@@ -224,10 +229,10 @@ class AnnealingSearch(TaskSearch):
     def _anneal(self) -> Trial | None:
         self._follow_cycle()
         if self._n_known < MOST_KNOWN:
-            pays = self._singles.pay**PAY_POWER, self._swaps.pay**PAY_POWER
-            swaps_share = min(max(pays[1] / (sum(pays) or 1), LEAST_SHARE), 1 - LEAST_SHARE)
-            kinds = [self._singles, self._swaps]
-            for kind in reversed(kinds) if self.rng.random() < swaps_share else kinds:
+            pays = np.array([kind.pay for kind in self._kinds]) ** PAY_POWER
+            shares = LEAST_SHARE + pays / (pays.sum() or 1)
+            for place in np.argsort(self.rng.standard_exponential(len(shares)) / shares):
+                kind = self._kinds[place]
                 if (trial := self._choose(kind)) is not None:
                     return trial
                 kind.note_pay(-math.inf)

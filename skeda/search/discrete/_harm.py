@@ -21,8 +21,8 @@ SURELY_FREE = 0.01
 class Harm:
     """Each variable's chance that changing it makes the parent worse, by Bayes's rule.
 
-    On a plateau most variables are free, and changing many at once crosses it quickly. Of those that
-    are bound, the latest to become so are changed most, since the next gain is likely near them.
+    On a plateau most variables are free, and changing many at once crosses it quickly. Of the
+    bound ones, the latest to become so are changed most, since the next gain is likely near them.
     """
 
     def __init__(self, n_variables: int) -> None:

@@ -11,6 +11,7 @@ from collections import deque
 import numpy as np
 
 from skeda._typing import Array
+from skeda.results._values import HUGE
 from skeda.space import Space
 
 # The tuned numbers here were chosen on cuts, covers, colourings, schedules and placements.
@@ -33,6 +34,9 @@ SWAP_DRIFT = 0.005
 #: However often a pair is tried, this share of the doubt about it stays.
 LEAST_PAIR_DOUBT = 0.1
 MAX_PAIRS = 200_000
+#: A result moves a bulk by at least this share. Like variables are about so many places apart.
+LEAST_BULK_RATE = 0.3
+LIKE_REACH = 3
 
 
 class Moves(ABC):
@@ -171,14 +175,18 @@ class Swaps(Moves):
         #: For each pair of variables its part, and the share of the doubt about it that is left.
         self._pairs: dict[int, tuple[float, float]] = {}
 
-    def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        values = x[self._free]
+    def _draw_pairs(self, values: Array, n: int, rng: np.random.Generator) -> Array:
+        """Of two variables that differ, at least one lacks the most usual value."""
         unusual = self._free[values != np.bincount(values).argmax()]
         if not len(unusual) or self._is_amount.any():
             unusual = self._free
-        first = unusual[rng.integers(len(unusual), size=n)]
-        second = self._free[rng.integers(len(self._free), size=n)]
-        variables = np.column_stack([first, second])
+        return np.column_stack(
+            [among[rng.integers(len(among), size=n)] for among in (unusual, self._free)]
+        )
+
+    def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
+        variables = self._draw_pairs(x[self._free], n, rng)
+        first, second = variables.T
         old = x[variables].astype(int)
         passes = self._is_amount[first] & self._is_amount[second] & (np.arange(n) % 2 == 0)
         new = np.where(passes[:, None], old + np.array([1, -1]), old[:, ::-1])
@@ -219,3 +227,36 @@ class Swaps(Moves):
             self._pairs = {}
         doubt = max(float(variances[2]) / self._pair_variance, LEAST_PAIR_DOUBT)
         self._pairs[self._keys(move[None])[0]] = float(means[2]), doubt
+
+
+class LikeSwaps(Swaps):
+    """Swaps of variables that seem to be of like size, as are two jobs of about the same length.
+
+    Where loads must balance, only those do little harm. A variable's *bulk* is first what moving it
+    alone costs. Each swap then draws two bulks to be as far apart as the swap's cost.
+    """
+
+    def forget(self) -> None:
+        super().forget()
+        self._bulks = np.zeros(len(self._sizes))
+        self._n_weighed = np.zeros(len(self._sizes))
+
+    def weigh(self, move: Array, gain: float) -> None:
+        """Learn from a move of any kind."""
+        if not -HUGE < gain < 0:
+            return
+        variables = self._variable_of[move]
+        self._n_weighed[variables] += 1
+        rates = np.maximum(1 / self._n_weighed[variables], LEAST_BULK_RATE)
+        bulks = self._bulks[variables]
+        if len(move) == 1:
+            self._bulks[variables] += rates * (-gain - bulks)
+        else:
+            outwards = np.sign(bulks - bulks[::-1])
+            self._bulks[variables] += rates * outwards * (-gain - np.ptp(bulks)) / 2
+
+    def _draw_pairs(self, values: Array, n: int, rng: np.random.Generator) -> Array:
+        by_bulk = self._free[np.argsort(self._bulks[self._free])]
+        first = rng.integers(len(by_bulk), size=n)
+        offsets = rng.geometric(1 / LIKE_REACH, n) * (2 * rng.integers(2, size=n) - 1)
+        return by_bulk[np.column_stack([first, (first + offsets).clip(0, len(by_bulk) - 1)])]
