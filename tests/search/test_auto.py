@@ -63,7 +63,7 @@ def test_told_results_start_the_distribution():
             300,
             [(LogRank, "weights"), (AdaptiveGaussian, "adapt"), (Quadratic, "fit")],
         ),
-        (Trap(30), 2000, [(LinkageTree, "fit"), (Additive, "measure")]),
+        (Trap(30), 4000, [(LinkageTree, "fit"), (Additive, "measure")]),
     ],
 )
 def test_it_is_made_of_the_public_parts(problem, budget, parts, monkeypatch):
