@@ -156,7 +156,8 @@ def test_a_few_evaluations_a_variable_beat_plain_annealing(n_letters, n, batch_s
         plain_annealing(cut, rng.integers(n_letters, size=n), n_letters, 1500, rng) for _ in "abcde"
     ]
     auto = AutoEDA(Categorical(range(n_letters), n), max_evals=budget, batch_size=batch_size)
-    assert auto.set_params(random_state=0).fit(cut).best_value_ > np.mean(plain)
+    ours = [auto.set_params(random_state=seed).fit(cut).best_value_ for seed in range(3)]
+    assert np.mean(ours) > np.mean(plain)
 
 
 def test_annealing_keeps_to_known_constraints_and_repeats_nothing():

@@ -158,7 +158,8 @@ class AnnealingSearch(TaskSearch):
         if gain >= trial.threshold and merit > FAILED:
             if trial.origin is self.x:
                 self._go_to(trial.point, merit)
-            elif gain > 0 and still_applies:
+            # A late step down is not worth a second evaluation.
+            elif still_applies and (gain > 0 or (gain == 0 and self.has_swept)):
                 self._late.append(trial)
         self._check_sweep()
 
