@@ -187,3 +187,37 @@ def test_local_quadratics_recover_quadratics():
     model = LocalQuadratics(1e-6).fit(X, y)
     np.testing.assert_allclose(model.hessians_, hessians, atol=1e-6)
     np.testing.assert_allclose(model.predict(X), y, atol=1e-6)
+
+
+def test_it_slides_along_a_jump_in_the_objective():
+    def smooth(x):
+        return np.arange(1, 7) @ (x - 2) ** 2
+
+    def level(x):
+        return norm(x[1:]) - 3 * x[0] - 3
+
+    below_the_jump = [(-3, 1)] + [(-3, 3)] * 5
+    on_the_edge = scipy_minimize(
+        smooth, np.ones(6), bounds=below_the_jump, constraints=NonlinearConstraint(level, 0, 0)
+    )
+    found = [
+        minimize(
+            lambda x: Outcome(smooth(x) + 50 * (x[0] > 1), equalities=level(x)),
+            [(-3, 3)] * 6,
+            max_evals=1500,
+            random_state=seed,
+        ).fun
+        for seed in range(3)
+    ]
+    assert np.median(found) == pytest.approx(on_the_edge.fun, abs=1e-3)
+
+
+def test_a_rugged_function_under_a_constraint():
+    optimum = np.linspace(-3, 3, 10)
+
+    def objective(x):
+        ripples = 3 * (1 - np.cos(3.7 * (x - optimum)))
+        return Outcome(0.3 * norm(x - optimum) + ripples.sum(), inequalities=x.sum() - 1)
+
+    found = minimize(objective, [(-5, 5)] * 10, max_evals=6000, target=1e-6, random_state=0)
+    assert found.success

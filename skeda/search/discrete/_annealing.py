@@ -31,6 +31,9 @@ LEAST_SHARE = 0.06
 #: without. Each later one takes twice as many.
 FIRST_CYCLE = 60
 FIRST_OPEN_CYCLE = 15
+#: A sweep's blocks grow after a gain and shrink otherwise, which balances at about one gain in four.
+BLOCK_GROWTH = 1.3
+BLOCK_SHRINK = 0.92
 #: At this share of a cycle it goes back to the best point.
 RETURN_AT = 0.9
 #: After this many moves in a row to points that are known, it jumps by up to so many changes.
@@ -113,6 +116,7 @@ class AnnealingSearch(TaskSearch):
         self._unswept: list[int] | None = None
         self._n_out = 0
         self._is_sweeping = True
+        self._paying_size = 1.0
         #: Moves that succeeded from a point which it has left since.
         self._late: list[Trial] = []
         self._n_known = 0
@@ -152,6 +156,8 @@ class AnnealingSearch(TaskSearch):
             if trial.is_new and self.has_swept:
                 trial.kind.note_pay(gain)
                 self._thermostat.note(gain, self._progress)
+        if self._is_sweeping:
+            self._paying_size *= BLOCK_GROWTH if gain > 0 else BLOCK_SHRINK
         self._n_known = 0 if trial.is_new else self._n_known + 1
         if merit > self._best[1]:
             self._best = trial.point, merit
@@ -213,6 +219,10 @@ class AnnealingSearch(TaskSearch):
         if self._unswept is None:
             changes = np.flatnonzero(self._value_of != self.x[self._variable_of])
             self._unswept = self.rng.permutation(changes).tolist()
+        if (size := self._block_size(len(self._unswept))) > 1:
+            block = np.array([self._unswept.pop() for _ in range(size)])
+            block = block[np.unique(self._variable_of[block], return_index=True)[1]]
+            return Trial(self, block, None, 0)
         while self._unswept:
             change = self._unswept.pop()
             variable = self._variable_of[change]
@@ -226,6 +236,14 @@ class AnnealingSearch(TaskSearch):
             if (place := next(self._allowed_places(pairs), None)) is not None:
                 return Trial(self, pairs[place], self._swaps, 0)
         return None
+
+    def _block_size(self, n_unswept: int) -> int:
+        """A budget that could not try each change alone tries several at once, while that pays."""
+        if self.context.region is not None:
+            return 1
+        needed = n_unswept / max(1, self.context.budget - self.table.n_results)
+        self._paying_size = min(max(self._paying_size, 1), max(needed, 1))
+        return int(self._paying_size)
 
     def _anneal(self) -> Trial | None:
         self._follow_cycle()

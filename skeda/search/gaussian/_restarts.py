@@ -118,6 +118,7 @@ class RestartSearch(Search):
         self._record_holder: Results | None = None
         self._record_when_swept = FAILED
         self._sweep_pays = True
+        self._has_sweep_gained = False
         self._has_second_try = False
         self._n_large_runs = 0
         self._margin = 0.0
@@ -284,6 +285,7 @@ class RestartSearch(Search):
             self._has_second_try = self.ranking.noise.is_present and (
                 search.n_gains >= RICH_SWEEP or (self._has_second_try and not is_forgiven)
             )
+            self._has_sweep_gained |= search.n_gains >= RICH_SWEEP
             self._sweep_pays = search.n_gains > 0 or is_forgiven
             if is_forgiven:
                 self._record_when_swept = Merit(self._record.feasibility, -math.inf)
@@ -300,8 +302,8 @@ class RestartSearch(Search):
         if self._uses_trust_regions():
             if isinstance(last, MarginalSearch) and len(last.population):
                 return Stage.LANDING
-            if self._is_marginals_turn():
-                return Stage.MARGINAL
+            if self._is_rugged_and_unsolved():  # a sweep is far cheaper, if it can move at all
+                return Stage.MARGINAL if self._n_spent[Stage.SWEEP] else Stage.SWEEP
             n_edge = self._n_spent[Stage.EDGE]
             if self._landscape.has_suspects and n_edge < EDGE_SHARE * self.table.n_results:
                 return Stage.EDGE
@@ -331,9 +333,12 @@ class RestartSearch(Search):
         """Whether the latest trust region started near the best point."""
         return self._n_local_runs > 0 and self._n_local_runs % LOCAL_HOP_PERIOD == 0
 
-    def _is_marginals_turn(self) -> bool:
+    def _is_rugged_and_unsolved(self) -> bool:
         has_equalities = self.table.level_counts[1] > 0  # no sample would meet them
-        if self._n_spent[Stage.MARGINAL] or has_equalities:
+        if self._n_spent[Stage.MARGINAL] or self._has_sweep_gained or has_equalities:
+            return False
+        # A Gaussian that does better than the trust regions has found a bowl beneath the peaks.
+        if not self._has_run_gaussian or _beats(self._peaks[Stage.FIRST], self._peaks[Stage.LOCAL]):
             return False
         return self._landscape.is_rugged and marginal_size(self.context) > 0
 
@@ -358,6 +363,7 @@ class RestartSearch(Search):
             return TrustRegionSearch(self.context, self._search.leader, 0.5 / N_BINS)
         best = self._record_holder.X[0]
         if stage is Stage.SWEEP:
+            self._n_spent[stage] += 1
             is_first_sweep = self._record_when_swept == FAILED
             self._record_when_swept = self._record
             return SweepSearch(self.context, self._record_holder, on_trial=is_first_sweep)
