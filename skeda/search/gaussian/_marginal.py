@@ -12,12 +12,13 @@ from skeda.search.loop._loop import LoopSearch, LoopSettings
 from skeda.selection import Truncation
 
 #: It runs for so many generations, with at most this many points for each variable.
-N_GENERATIONS = 50
+N_GENERATIONS = 35
 LARGEST_SIZE_PER_VARIABLE = 10
+SELECTED_SHARE = 0.3
 #: With fewer than these, a variable's good bins are lost by chance.
 SMALLEST_SIZE = 60
 #: It may have this share of what is left of the budget, so that its result can still be refined.
-BUDGET_SHARE = 0.7
+BUDGET_SHARE = 0.85
 #: A trust region refines the result, so bins need only tell the peaks apart.
 N_BINS = 20
 #: Each bin keeps this count, so that one which was lost by chance can come back.
@@ -42,7 +43,9 @@ class MarginalSearch(LoopSearch):
     closes_generations = False
 
     def __init__(self, context: Context, size: int) -> None:
-        settings = LoopSettings(Truncation(), Histogram(N_BINS, SMOOTHING), Generational(), size)
+        settings = LoopSettings(
+            Truncation(SELECTED_SHARE), Histogram(N_BINS, SMOOTHING), Generational(), size
+        )
         super().__init__(context, settings)
         self.best = FAILED
         self._n_left = N_GENERATIONS * size
