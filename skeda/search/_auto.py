@@ -7,9 +7,9 @@ from typing import Any
 from skeda._typing import Array
 from skeda.results import Results
 from skeda.search._base import Context, Search
+from skeda.search._mixed import gaussian_search
 from skeda.search._repeating import Repeats
 from skeda.search.discrete._search import DiscreteSearch
-from skeda.search.gaussian._restarts import RestartSearch
 from skeda.search.screening._refining import RefinedScreening
 from skeda.search.screening._search import ScreeningSearch
 from skeda.search.trust_region._search import can_refine
@@ -18,7 +18,7 @@ from skeda.space import Space, UnsupportedSpaceError
 SEARCHES: dict[str, Callable[[Context], Search]] = {
     "screened": lambda context: RefinedScreening(context, ScreeningSearch(context)),
     "discrete": DiscreteSearch,
-    "gaussian": RestartSearch,
+    "gaussian": gaussian_search,
 }
 #: A Gaussian process pays while it can hold most of the results, and the variables are few.
 SCREENING_BUDGET = 250

@@ -103,8 +103,8 @@ class ConstraintSet:
         names = [name for block in self._layout.blocks for name in block.names]
         if len(self._layout.alternatives) > 1 or matrix.shape[1] != len(names):
             raise ValueError(
-                "A LinearConstraint needs one set of variables and a column for each of "
-                f"{names!r:.300}; it has {matrix.shape[1]} columns."
+                f"A LinearConstraint needs one set of variables and {len(names)} columns, one for "
+                f"each of {names!r:.100}; it has {matrix.shape[1]} columns."
             )
         if not np.isfinite(matrix).all():
             raise ValueError("The matrix of a LinearConstraint must be finite.")

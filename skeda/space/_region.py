@@ -189,9 +189,7 @@ class Region:
             columns, codes = self._single_changes(row, rng)
             if not violation or not len(columns):
                 break
-            neighbours = np.repeat(row[None], len(columns), axis=0)
-            neighbours[np.arange(len(columns)), columns] = codes
-            violations = self._violations(neighbours)
+            violations = self._violations_after(row, columns, codes)
             helpful = np.argsort(violations, kind="stable")[
                 : np.count_nonzero(violations < violation)
             ]
@@ -227,7 +225,26 @@ class Region:
         return columns[order], values[columns, places][order]
 
     def _violations(self, rows: Array) -> Array:
-        inequalities, equalities = self.constraints.levels(rows)
+        return self._total(*self.constraints.levels(rows))
+
+    def _violations_after(self, row: Array, columns: Array, codes: Array) -> Array:
+        """Return the violation after each of some single changes."""
+        constraints = self.constraints
+        if constraints.functions or self._box.has_alternatives:
+            neighbours = np.repeat(row[None], len(columns), axis=0)
+            neighbours[np.arange(len(columns)), columns] = codes
+            return self._violations(neighbours)
+        # A change adds a multiple of one of the matrix's columns to the levels.
+        jumps, places = np.unique(codes - row[columns], return_inverse=True)
+        values = constraints.values(np.clip(row + jumps[:, None], *self._box.row_bounds()))
+        shifts = values[places, columns] - constraints.values(row[None])[0, columns]
+        levels = (
+            np.hstack(constraints.levels(row[None]))
+            + shifts[:, None] * constraints.matrix.T[columns]
+        )
+        return self._total(*np.split(levels, constraints.linear_counts[:1], axis=1))
+
+    def _total(self, inequalities: Array, equalities: Array) -> Array:
         excesses = np.hstack([np.maximum(inequalities, 0), np.abs(equalities)])
         return np.nan_to_num(
             (excesses / self._level_scales()).sum(axis=1), nan=np.inf, posinf=np.inf

@@ -4,7 +4,7 @@ import ast
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -106,10 +106,14 @@ class Subset(Variable):
         """Return the row of a collection of items, and what is wrong with it, if anything."""
         row = np.zeros(self.size, dtype=np.int8)
         members = _members_in(point) if isinstance(point, str) else point
-        if isinstance(members, Mapping) or not np.iterable(members):
+        if isinstance(members, Mapping | Iterator) or not np.iterable(members):
             return row, f"must be a list of items; got {point!r:.200}"
         members = np.fromiter(members, dtype=object)
-        if self.is_numbered and any(isinstance(member, bool | np.bool_) for member in members):
+        is_mask = len(members) == self.size > 2 and all(
+            np.isscalar(m) and m in (0, 1) for m in members
+        )
+        has_truths = any(isinstance(member, bool | np.bool_) for member in members)
+        if is_mask or (self.is_numbered and has_truths):
             return row, "must list the chosen items, and not be a mask"
         for member, code in zip(members, self._members.read(members)[0], strict=True):
             shown = member.item() if isinstance(member, np.generic) else member

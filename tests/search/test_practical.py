@@ -10,7 +10,7 @@ from skeda.problems import Trap
 from skeda.search import AnnealingSearch
 from skeda.search.discrete._curve import fit_curve
 from skeda.search.discrete._thermostat import FIRST_RATE, Thermostat
-from skeda.space import Binary, Categorical, Constrained, Integer, Subset
+from skeda.space import Binary, Categorical, Constrained, Integer, Real, Subset
 from skeda.surrogates import Additive
 from tests.models.test_densities import grid
 
@@ -174,3 +174,35 @@ def test_annealing_keeps_to_known_constraints_and_repeats_nothing():
     assert len(set(seen)) == 400
     points = grid(np.full(16, 2))
     assert annealer.best_value_ == min(map(cost, points[points.sum(axis=1) == 4]))
+
+
+@pytest.mark.parametrize("keep_feasible", [False, True])
+def test_amounts_that_a_tight_limit_keeps_the_sweep_from_trying(keep_feasible, capfd):
+    worth, weight = np.random.default_rng(3).integers(1, 100, (2, 30))
+    limit = LinearConstraint(weight, ub=500, keep_feasible=keep_feasible)
+    optimum = -milp(-worth, constraints=limit, integrality=1, bounds=Bounds(0, 7)).fun
+    auto = AutoEDA(Integer(0, 7, 30), max_evals=600, target=optimum - 1e-6, random_state=0)
+    capfd.readouterr()
+    assert auto.fit(worth.dot, constraints=limit).stop_reason_ == "target"
+    assert auto.n_evals_ < 7 * 30 + 20 and not capfd.readouterr().out
+
+
+@pytest.mark.parametrize("overweight", [0, np.nan])
+def test_a_limit_that_nearly_every_point_breaks(overweight):
+    worth, weight = np.random.default_rng(0).integers(1, 100, (2, 100))
+    limit = LinearConstraint(weight, ub=weight.sum() / 5)
+    optimum = -milp(-worth, constraints=limit, integrality=1, bounds=Bounds(0, 1)).fun
+    auto = AutoEDA(Binary(100), max_evals=2000, random_state=0)
+    auto.fit(lambda x: worth @ x if weight @ x <= limit.ub else overweight)
+    assert auto.best_value_ > 0.95 * optimum
+
+
+def test_a_real_beside_many_labels_does_not_end_annealing():
+    lengths = np.random.default_rng(0).integers(10, 100, 60)
+
+    def cost(x):
+        return np.bincount(x["machine"], lengths, 9).max() + 100 * (x["speed"] - 0.3) ** 2
+
+    space = {"machine": Integer(0, 8, 60), "speed": Real(0, 1)}
+    found = skeda.minimize(cost, space, max_evals=2000, random_state=0)
+    assert found.fun < 1.03 * lengths.sum() / 9 and abs(found.x["speed"] - 0.3) < 0.03

@@ -70,6 +70,7 @@ def test_a_point_as_users_bring_it(told):
         ([1, 9], "9, which is not among"),
         ([1, 2, 3], "3 items, and k is 2"),
         ([True, False], "mask"),
+        ([0, 1, 0, 1, 0], "mask"),
     ],
 )
 def test_a_wrong_point_is_refused_with_its_cause(told, words):

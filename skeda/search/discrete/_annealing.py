@@ -9,6 +9,7 @@ from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.results._ranking import FAILED
 from skeda.search._base import Context
+from skeda.search.discrete._dials import Dials, letter_counts
 from skeda.search.discrete._moves import LikeSwaps, Moves, Singles, Swaps
 from skeda.search.discrete._tasks import Task, TaskSearch
 from skeda.search.discrete._thermostat import Thermostat
@@ -31,7 +32,13 @@ LEAST_SHARE = 0.06
 #: without. Each later one takes twice as many.
 FIRST_CYCLE = 60
 FIRST_OPEN_CYCLE = 15
-#: A sweep's blocks grow after a gain and shrink otherwise, which balances at about one gain in four.
+#: A real or a wide integer gets as many turns as this many changes do.
+DIAL_TURNS = 5
+#: If so many results have all failed or tied, a limit may be broken everywhere near the middle of
+#: the space. This share of the points then lies far from there.
+LOST_AFTER = 20
+LOST_SHARE = 0.3
+#: A sweep's blocks grow after a gain and shrink otherwise, which balances at one gain in four.
 BLOCK_GROWTH = 1.3
 BLOCK_SHRINK = 0.92
 #: At this share of a cycle it goes back to the best point.
@@ -70,7 +77,8 @@ class AnnealingSearch(TaskSearch):
     temperature sets itself, and falls so as to end with the budget. No move breaks a known
     constraint. Whenever another search or the user finds a new best point, it goes on from there.
 
-    With many workers, moves that succeed beside each other are then tried together.
+    Reals and wide integers beside the others move by Gaussian steps. With many workers, moves
+    that succeed beside each other are then tried together.
 
     Attributes
     ----------
@@ -94,13 +102,14 @@ class AnnealingSearch(TaskSearch):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        if not self.space.is_coded or self.space.has_alternatives:
-            raise UnsupportedSpaceError("AnnealingSearch needs finite alphabets.")
-        sizes = self.space.cardinalities
+        if self.space.has_alternatives:
+            raise UnsupportedSpaceError("AnnealingSearch needs one set of variables.")
+        self._sizes = sizes = letter_counts(self.space)
+        self._dials = Dials(self.space)
         self._starts = np.cumsum(sizes) - sizes
         self._variable_of = np.repeat(np.arange(len(sizes)), sizes)
         self._value_of = np.arange(sizes.sum()) - self._starts[self._variable_of]
-        self._n_changes = int((sizes - 1).sum())
+        self._n_changes = int(np.maximum(sizes - 1, 0).sum())
         self._singles = Singles(self.space)
         self._swaps = Swaps(self.space)
         self._like_swaps = LikeSwaps(self.space)
@@ -120,6 +129,8 @@ class AnnealingSearch(TaskSearch):
         #: Moves that succeeded from a point which it has left since.
         self._late: list[Trial] = []
         self._n_known = 0
+        #: Whether two results have differed, so that there is something to climb.
+        self._has_signal = False
         self.n_cycles = 0
         self._cycle = range(0)
         self._has_returned = False
@@ -139,6 +150,8 @@ class AnnealingSearch(TaskSearch):
     def observe(self, results: Results) -> None:
         super().observe(results)
         merits = self.ranking.merits(results)
+        if not self._has_signal:
+            self._has_signal = len({*merits, self._best[1]} - {FAILED}) > 1
         if (top := max(merits)) > self._best[1]:
             self._best = results.X[merits.index(top)].copy(), top
             self._go_to(*self._best)
@@ -169,6 +182,13 @@ class AnnealingSearch(TaskSearch):
                 self._late.append(trial)
         self._check_sweep()
 
+    def judge_turn(self, turn: "_Turn", point: Array, merit: Merit) -> None:
+        self._dials.note(turn.column, has_gained=merit > turn.origin_merit)
+        if merit > self._best[1]:
+            self._best = point, merit
+        if merit > self.merit:
+            self._go_to(point, merit)
+
     def _check_sweep(self) -> None:
         if self._is_sweeping and self._unswept == [] and not self._n_out and not self._late:
             self._is_sweeping = False
@@ -176,10 +196,10 @@ class AnnealingSearch(TaskSearch):
 
     def _go_to(self, x: Array, merit: Merit) -> None:
         if len(self.x):
-            changed = np.flatnonzero(x != self.x)
+            changed = np.flatnonzero((x != self.x) & (self._sizes > 0))
             for variable in changed.tolist():
                 for kind in self._kinds:
-                    kind.step(variable, self.x[variable], x[variable])
+                    kind.step(variable, int(self.x[variable]), int(x[variable]))
             self._age += (len(changed) + 1) // 2
             self._moved_at[changed] = self._age
         if merit.feasibility == 0 > self.merit.feasibility:  # gains were in violation until now
@@ -192,14 +212,31 @@ class AnnealingSearch(TaskSearch):
     # Proposing
 
     def _new_task(self) -> Task | None:
+        is_lost = not self._has_signal and self.table.n_results >= LOST_AFTER
+        if is_lost and (not len(self.x) or self.rng.random() < LOST_SHARE):
+            return _Start(self.context.snap(self._lopsided()))
         if not len(self.x):
             return _Start(self.context.snap(self.space.sample(1, self.rng)))
+        n_dials = len(self._dials.columns)
+        if (
+            n_dials
+            and self.rng.random() * (self._n_changes + DIAL_TURNS * n_dials) >= self._n_changes
+        ):
+            column, point = self._dials.turned(self.x, self.rng)
+            return _Turn(self, column, self.context.snap(point[None]))
         if not self._n_changes:
             return None
         trial = self._merged_trial() or (self._sweep() if self._is_sweeping else self._anneal())
         self._n_out += trial is not None
         self._check_sweep()
         return trial
+
+    def _lopsided(self) -> Array:
+        """Return a point in which most variables have their first value, or most their last."""
+        X = self.space.sample_box(1, self.rng)
+        free_share = (1 / self.space.n_columns) ** self.rng.random()
+        is_set = (self.rng.random(X.shape) > free_share) & (self._sizes > 0)
+        return np.where(is_set, (self._sizes - 1) * self.rng.integers(2), X).astype(X.dtype)
 
     def _merged_trial(self) -> Trial | None:
         """Try the late successes from here, as many together as the constraints allow."""
@@ -283,13 +320,14 @@ class AnnealingSearch(TaskSearch):
         n_changes = int(self.rng.integers(2, LONGEST_JUMP + 1))
         x = self.context.snap(self.moved(self._singles.draw(self.x, n_changes, self.rng).T))[0]
         threshold = -self._thermostat.temperature * self.rng.standard_exponential()
-        return Trial(self, (self._starts + x)[x != self.x], None, threshold)
+        changes = (self._starts + x)[(x != self.x) & (self._sizes > 0)].astype(int)
+        return Trial(self, changes, None, threshold)
 
     def _are_allowed(self, moves: Array) -> Array:
         region = self.context.region
         if region is None or region.anchor() is None:
             return np.ones(len(moves), dtype=bool)
-        return region.contains(self.moved(moves))
+        return region.contains(self.space.decode_rows(self.moved(moves)))
 
     def _allowed_places(self, moves: Array) -> Iterator[int]:
         for places in np.split(np.arange(len(moves)), CHECKED_PARTS):
@@ -326,6 +364,21 @@ class _Start:
 
     def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
         self.points = None
+
+
+class _Turn:
+    """A task that turns a dial. Only gains are accepted, since it has no local optima to leave."""
+
+    def __init__(self, search: AnnealingSearch, column: int, points: Array) -> None:
+        self._search = search
+        self.column = column
+        self.origin_merit = search.merit
+        self.points: Array | None = points
+
+    def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
+        assert self.points is not None
+        (point,), self.points = self.points, None
+        self._search.judge_turn(self, point, merits[0])
 
 
 def _gain(old: Merit, new: Merit) -> float:

@@ -1,5 +1,7 @@
 """Solving a linear objective under constraints from the results of one sweep."""
 
+import math
+
 import numpy as np
 
 from skeda._typing import Array
@@ -23,14 +25,12 @@ OPEN_SPREAD = 1e-7
 #: So many random feasible points are tried for open directions, before a program looks for one.
 N_RANDOM_POINTS = 16
 EXPLORING_NODES = 20
-MAX_PROGRAMS = 40
 
 
 class LinearSearch(TaskSearch):
     """Fits a plane to the results. While it is exact, explores what they leave open, then solves.
 
-    It evaluates only points that meet the known constraints. It finishes as soon as a result shows
-    that the objective is not linear.
+    It finishes as soon as a result shows that the objective is not linear.
     """
 
     def __init__(self, context: Context, reading: Reading) -> None:
@@ -39,7 +39,7 @@ class LinearSearch(TaskSearch):
         self._solver = Solver(context, reading)
         self._is_waiting = False
         self._is_spanned = False
-        self._n_programs = 0
+        self._n_open = math.inf
 
     def _new_task(self) -> Task | None:
         if self._is_waiting or self.is_finished:
@@ -56,12 +56,15 @@ class LinearSearch(TaskSearch):
         self._is_waiting = False
 
     def _next_points(self) -> Array | None:
-        if self._solver.is_done or (fit := self._fit()) is None:
+        if (fit := self._fit()) is None:
             return None
         model, open_directions = fit
         if not self._is_spanned and len(points := self._explore(open_directions)):
             return points
         self._is_spanned = True
+        if open_directions.shape[1] < self._n_open:  # the last answer was for another plane
+            self._n_open = open_directions.shape[1]
+            self._solver.start()
         while not self._solver.is_done:
             if (x := self._solver.maximum(model)) is not None:
                 return self.context.snap(x[None])
@@ -105,16 +108,23 @@ class LinearSearch(TaskSearch):
 
     def _explore(self, open_directions: Array) -> Array:
         """Return new feasible points along open directions; none if the constraints allow none."""
-        if not open_directions.shape[1] or self._n_programs >= MAX_PROGRAMS:
+        n_open = open_directions.shape[1]
+        if not n_open:
             return self.no_points()
-        candidates = self.context.snap(self.space.sample(N_RANDOM_POINTS, self.rng))
-        if len(points := self._opening(candidates, open_directions)):
-            return points
+        region = self.space.region
+        if region is None:
+            return self._opening(
+                self.space.sample(n_open + N_RANDOM_POINTS, self.rng), open_directions
+            )
+        # Repairs are quicker than programs, except under equalities.
+        if region.constraints.functions or not region.has_equalities:
+            candidates = self.space.sample(N_RANDOM_POINTS, self.rng)
+            if len(points := self._opening(candidates, open_directions)):
+                return points
         assert self.ranking.best is not None
         limits = known_limits(self.context, self.ranking.best.row)
         direction = open_directions @ self.rng.standard_normal(open_directions.shape[1])
         for sign in (1, -1):
-            self._n_programs += 1
             program = self._as_model(np.round(sign * direction, 9)).terms_and_tables()
             x, _ = solve_program(
                 *program, self.space.cardinalities, limits, max_nodes=EXPLORING_NODES

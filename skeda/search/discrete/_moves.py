@@ -12,6 +12,7 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results._values import HUGE
+from skeda.search.discrete._dials import letter_counts
 from skeda.space import Space
 
 # The tuned numbers here were chosen on cuts, covers, colourings, schedules and placements.
@@ -43,7 +44,7 @@ class Moves(ABC):
     """A batch of moves is a matrix of changes, with a row for each move."""
 
     def __init__(self, space: Space) -> None:
-        self._sizes = space.cardinalities
+        self._sizes = letter_counts(space)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._free = np.flatnonzero(self._sizes > 1)
         self._pay = 1.0
@@ -134,7 +135,7 @@ class Singles(Moves):
     def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
         variables = self._free[rng.integers(len(self._free), size=n)]
         sizes = self._sizes[variables]
-        values = (x[variables] + 1 + (rng.random(n) * (sizes - 1)).astype(int)) % sizes
+        values = (x[variables].astype(int) + 1 + (rng.random(n) * (sizes - 1)).astype(int)) % sizes
         return (self._starts[variables] + values)[:, None]
 
     def forecast(self, moves: Array, age: int) -> tuple[Array, Array]:
@@ -185,7 +186,7 @@ class Swaps(Moves):
         )
 
     def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        variables = self._draw_pairs(x[self._free], n, rng)
+        variables = self._draw_pairs(x[self._free].astype(int), n, rng)
         first, second = variables.T
         old = x[variables].astype(int)
         passes = self._is_amount[first] & self._is_amount[second] & (np.arange(n) % 2 == 0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from skeda._typing import Array
 from skeda.results import Results
-from skeda.results._ranking import FAILED
 from skeda.search._base import Context
+from skeda.search._lead import Lead
 from skeda.search._portfolio import Portfolio
 from skeda.search.discrete._annealing import AnnealingSearch
 from skeda.search.discrete._averaging import AveragingSearch
@@ -39,8 +39,7 @@ TREND_BUDGET = 150
 #: Annealing's weight while it brings the most gains, and otherwise. The pyramid's is 1.
 LEADING_WEIGHT = 3
 TRAILING_WEIGHT = 0.1
-#: Its lead fades by this factor with each record. Where no model fits, it first leads for a trial.
-LEAD_MEMORY = 0.8
+#: Where no model fits, it first leads for a trial.
 TRIAL_BUDGET = 60
 #: When nobody has set a record for so long, nobody leads, and annealing has this weight.
 STALLED_BUDGET = 80
@@ -92,10 +91,7 @@ class DiscreteSearch(Portfolio):
         self._n_changes = int((self.space.cardinalities - 1).sum())
         self._is_noise_strong = False
         self._swept_at = math.inf
-        self._record = FAILED
-        self._record_at = 0
-        #: What annealing has lately added to the record, less what the others have.
-        self._lead = 0.0
+        self._lead = Lead(self._annealing)
         #: When it became clear that no model would be learned.
         self._unlearnable_at = math.inf
 
@@ -105,19 +101,9 @@ class DiscreteSearch(Portfolio):
 
     def observe(self, results: Results) -> None:
         self._is_noise_strong = self._regression.is_noise_strong = is_noise_strong(self.context)
-        self._note_record(results)
+        self._lead.observe(results, counts=self._annealing.has_swept)
         for member in self.members if self.ranking.noise.is_present else self.members[:-1]:
             member.observe(results)
-
-    def _note_record(self, results: Results) -> None:
-        merits = self.ranking.merits(results)
-        if (top := max(merits)) > self._record:
-            gain = top.plain_value - self._record.plain_value
-            if self._annealing.has_swept and math.isfinite(gain):
-                is_annealings = self._annealing.is_own(results)[merits.index(top)]
-                self._lead = LEAD_MEMORY * self._lead + (gain if is_annealings else -gain)
-            self._record = top
-            self._record_at = self.table.n_results
 
     def propose(self, n: int) -> Array:
         X = super().propose(n)
@@ -165,9 +151,9 @@ class DiscreteSearch(Portfolio):
 
     def _annealing_weight(self) -> float:
         n_unlearnable = self.table.n_results - self._unlearnable_at
-        if self._lead > 0 or 0 <= n_unlearnable < TRIAL_BUDGET * self._n_changes:
+        if self._lead.size > 0 or 0 <= n_unlearnable < TRIAL_BUDGET * self._n_changes:
             return LEADING_WEIGHT
-        is_stalled = self.table.n_results - self._record_at > STALLED_BUDGET * self._n_changes
+        is_stalled = self._lead.n_since_record > STALLED_BUDGET * self._n_changes
         return STALLED_WEIGHT if is_stalled else TRAILING_WEIGHT
 
     def _model_weights(self, budget: float) -> Weights:

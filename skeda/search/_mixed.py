@@ -1,0 +1,51 @@
+"""Annealing beside the Gaussian, for spaces that are mostly discrete."""
+
+import numpy as np
+
+from skeda.results import Results
+from skeda.search._base import Context, Search
+from skeda.search._lead import Lead
+from skeda.search._portfolio import Portfolio
+from skeda.search.discrete._annealing import AnnealingSearch
+from skeda.search.discrete._dials import letter_counts
+from skeda.search.gaussian._restarts import RestartSearch
+
+#: Annealing joins if so many variables have few values, and they are this share of all.
+FEWEST_DISCRETE = 20
+DISCRETE_SHARE = 0.6
+#: Whichever brings the most gains has this weight beside the other's 1. Neither does once there has
+#: been no record for so many evaluations a variable.
+LEADING_WEIGHT = 6
+STALLED_AFTER = 30
+
+
+def gaussian_search(context: Context) -> Search:
+    """Return the search of `method="gaussian"`."""
+    space = context.space
+    n_discrete = np.count_nonzero(letter_counts(space) > 1)
+    is_mostly_discrete = n_discrete >= max(FEWEST_DISCRETE, DISCRETE_SHARE * space.n_columns)
+    if is_mostly_discrete and not space.has_alternatives:
+        return MixedSearch(context)
+    return RestartSearch(context)
+
+
+class MixedSearch(Portfolio):
+    """Frequencies of single choices cannot keep counts or balance loads, which swaps do."""
+
+    def __init__(self, context: Context) -> None:
+        self._gaussian = RestartSearch(context)
+        annealing = AnnealingSearch(context)
+        self._lead = Lead(annealing)
+        super().__init__(context, [annealing, self._gaussian])
+
+    def observe(self, results: Results) -> None:
+        self._lead.observe(results)
+        super().observe(results)
+
+    def _weights(self) -> list[float]:
+        if self._lead.n_since_record > STALLED_AFTER * self.space.n_columns:
+            return [1, 1]
+        return [LEADING_WEIGHT, 1] if self._lead.size >= 0 else [1, LEADING_WEIGHT]
+
+    def best_guess(self) -> np.ndarray | None:
+        return self._gaussian.best_guess()
