@@ -7,9 +7,10 @@ from typing import Any
 from skeda._typing import Array
 from skeda.results import Results
 from skeda.search._base import Context, Search
-from skeda.search._mixed import gaussian_search
+from skeda.search._mixed import MixedSearch, is_mostly_discrete
 from skeda.search._repeating import Repeats
 from skeda.search.discrete._search import DiscreteSearch
+from skeda.search.gaussian._restarts import RestartSearch
 from skeda.search.screening._refining import RefinedScreening
 from skeda.search.screening._search import ScreeningSearch
 from skeda.search.trust_region._search import can_refine
@@ -18,7 +19,7 @@ from skeda.space import Space, UnsupportedSpaceError
 SEARCHES: dict[str, Callable[[Context], Search]] = {
     "screened": lambda context: RefinedScreening(context, ScreeningSearch(context)),
     "discrete": DiscreteSearch,
-    "gaussian": gaussian_search,
+    "gaussian": RestartSearch,
 }
 #: A Gaussian process pays while it can hold most of the results, and the variables are few.
 SCREENING_BUDGET = 250
@@ -120,7 +121,8 @@ class AutoSearch(Search):
         method = self._planned_method()
         n_unread = self.table.n_results - self._n_read
         if self._inner is None or method != self.method or n_unread > self.table.capacity:
-            self._inner = SEARCHES[method](self.context)
+            is_mixed = method == "gaussian" != self._fixed_method and is_mostly_discrete(self.space)
+            self._inner = (MixedSearch if is_mixed else SEARCHES[method])(self.context)
             self.method = method
             self._has_swept |= method == "discrete"
             # The notes are those of searches that have gone, so all results count as the user's

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from skeda._typing import Array
 from skeda.results import Results
-from skeda.search._base import Context, Search
+from skeda.search._base import Context
 from skeda.search._lead import Lead
 from skeda.search._portfolio import Portfolio
 from skeda.search.discrete._annealing import AnnealingSearch
 from skeda.search.discrete._dials import letter_counts
 from skeda.search.gaussian._restarts import RestartSearch
+from skeda.space import Space
 
 #: Annealing joins if so many variables have few values, and they are this share of all.
 FEWEST_DISCRETE = 20
@@ -19,14 +21,10 @@ LEADING_WEIGHT = 6
 STALLED_AFTER = 30
 
 
-def gaussian_search(context: Context) -> Search:
-    """Return the search of `method="gaussian"`."""
-    space = context.space
+def is_mostly_discrete(space: Space) -> bool:
     n_discrete = np.count_nonzero(letter_counts(space) > 1)
-    is_mostly_discrete = n_discrete >= max(FEWEST_DISCRETE, DISCRETE_SHARE * space.n_columns)
-    if is_mostly_discrete and not space.has_alternatives:
-        return MixedSearch(context)
-    return RestartSearch(context)
+    has_enough = n_discrete >= max(FEWEST_DISCRETE, DISCRETE_SHARE * space.n_columns)
+    return bool(has_enough) and not space.has_alternatives
 
 
 class MixedSearch(Portfolio):
@@ -47,5 +45,5 @@ class MixedSearch(Portfolio):
             return [1, 1]
         return [LEADING_WEIGHT, 1] if self._lead.size >= 0 else [1, LEADING_WEIGHT]
 
-    def best_guess(self) -> np.ndarray | None:
+    def best_guess(self) -> Array | None:
         return self._gaussian.best_guess()

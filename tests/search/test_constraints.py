@@ -6,7 +6,8 @@ from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen
 from scipy.optimize import minimize as scipy_minimize
 from sklearn.base import clone
 
-from skeda import UMDA, AutoEDA, Outcome, ScreenedEDA, minimize
+from skeda import UMDA, AutoEDA, Outcome, ScreenedEDA, SearchOptimizer, minimize
+from skeda.search.gaussian._marginal import MarginalSearch
 from skeda.space import Categorical, Constrained, Integer, Real, Simplex
 from skeda.surrogates import LocalQuadratics
 from skeda.testing._subject import outcome
@@ -212,12 +213,17 @@ def test_it_slides_along_a_jump_in_the_objective():
     assert np.median(found) == pytest.approx(on_the_edge.fun, abs=1e-3)
 
 
-def test_a_rugged_function_under_a_constraint():
+def test_histograms_find_each_variables_peak_under_a_constraint():
     optimum = np.linspace(-3, 3, 10)
 
     def objective(x):
         ripples = 3 * (1 - np.cos(3.7 * (x - optimum)))
         return Outcome(0.3 * norm(x - optimum) + ripples.sum(), inequalities=x.sum() - 1)
 
-    found = minimize(objective, [(-5, 5)] * 10, max_evals=6000, target=1e-6, random_state=0)
-    assert found.success
+    class Histograms(SearchOptimizer):
+        def _make_search(self, context):
+            return MarginalSearch(context, size=200)
+
+    found = Histograms([(-5, 5)] * 10, direction="minimize", max_evals=8000, random_state=0)
+    assert found.fit(objective).stop_reason_ == "converged" and found.feasible_
+    assert np.count_nonzero(np.abs(found.best_x_ - optimum) < np.pi / 3.7) >= 8

@@ -32,8 +32,9 @@ LEAST_SHARE = 0.06
 #: without. Each later one takes twice as many.
 FIRST_CYCLE = 60
 FIRST_OPEN_CYCLE = 15
-#: A real or a wide integer gets as many turns as this many changes do.
+#: A real or a wide integer gets as many turns as this many changes do, and all at least this share.
 DIAL_TURNS = 5
+LEAST_DIAL_SHARE = 0.06
 #: If so many results have all failed or tied, a limit may be broken everywhere near the middle of
 #: the space. This share of the points then lies far from there.
 LOST_AFTER = 20
@@ -110,6 +111,11 @@ class AnnealingSearch(TaskSearch):
         self._variable_of = np.repeat(np.arange(len(sizes)), sizes)
         self._value_of = np.arange(sizes.sum()) - self._starts[self._variable_of]
         self._n_changes = int(np.maximum(sizes - 1, 0).sum())
+        n_dials = len(self._dials.columns)
+        n_turns = DIAL_TURNS * n_dials
+        self._dials_share = max(
+            n_turns / (n_turns + self._n_changes or 1), LEAST_DIAL_SHARE * bool(n_dials)
+        )
         self._singles = Singles(self.space)
         self._swaps = Swaps(self.space)
         self._like_swaps = LikeSwaps(self.space)
@@ -217,11 +223,7 @@ class AnnealingSearch(TaskSearch):
             return _Start(self.context.snap(self._lopsided()))
         if not len(self.x):
             return _Start(self.context.snap(self.space.sample(1, self.rng)))
-        n_dials = len(self._dials.columns)
-        if (
-            n_dials
-            and self.rng.random() * (self._n_changes + DIAL_TURNS * n_dials) >= self._n_changes
-        ):
+        if self._dials_share and self.rng.random() < self._dials_share:
             column, point = self._dials.turned(self.x, self.rng)
             return _Turn(self, column, self.context.snap(point[None]))
         if not self._n_changes:
