@@ -6,6 +6,7 @@ import numpy as np
 import optuna
 import pytest
 import scipy.sparse
+from optuna.samplers import TPESampler
 from optuna.testing import pytest_samplers
 from scipy.optimize import Bounds, LinearConstraint, OptimizeWarning, minimize, rosen
 
@@ -39,6 +40,87 @@ def test_the_sampler_learns_and_survives_pickling(optimizer, n_trials):
     study = pickle.loads(pickle.dumps(study))
     study.optimize(objective, n_trials // 2)
     assert study.best_value > -1e-3
+
+
+def study_of(objective, n_trials, **options):
+    study = optuna.create_study(sampler=EDASampler(0), **options)
+    study.optimize(objective, n_trials)
+    return study
+
+
+def test_the_sampler_learns_the_branches_of_a_study():
+    def objective(trial):
+        if trial.suggest_categorical("m", ["good", "bad"]) == "bad":
+            return 100 + trial.suggest_float("b", -5, 5) ** 2
+        n_layers = trial.suggest_int("n_layers", 1, 3)
+        widths = [trial.suggest_float(f"width{i}", -5, 5) for i in range(n_layers)]
+        return abs(n_layers - 2) + sum((width - 1) ** 2 for width in widths)
+
+    ours, theirs = [], []
+    for seed in range(3):
+        for sampler, bests in ((EDASampler(seed), ours), (TPESampler(seed=seed), theirs)):
+            study = optuna.create_study(sampler=sampler)
+            study.optimize(objective, 80)
+            bests.append(study.best_value)
+            if bests is ours:
+                assert sum(trial.params["m"] == "bad" for trial in study.trials[40:]) < 10
+    assert np.mean(ours) < np.mean(theirs)
+
+
+def test_the_sampler_learns_a_parameter_that_a_real_switches_on():
+    def objective(trial):
+        x = trial.suggest_float("x", -1, 1)
+        return (x - 0.5) ** 2 + (trial.suggest_float("y", -1, 1) ** 2 if x > 0 else 1)
+
+    assert study_of(objective, 50).best_value < 1e-3
+
+
+def test_the_sampler_follows_a_range_that_is_widened():
+    def objective(trial):
+        edge = 1 if trial.number < 15 else 5
+        return sum((trial.suggest_float(name, -edge, edge) - 3) ** 2 for name in "xyz")
+
+    assert study_of(objective, 70).best_value < 0.05
+
+
+def test_the_sampler_obeys_constraints():
+    def objective(trial):
+        x = [trial.suggest_float(name, -5, 5) for name in "xyz"]
+        trial.set_constraint("at least one", 1 - x[0])
+        return np.dot(x, x)
+
+    assert 1 <= study_of(objective, 60).best_value < 1.01
+
+
+def test_the_sampler_learns_from_pruned_trials():
+    def objective(trial):
+        loss = sum((trial.suggest_float(name, -5, 5) - 1) ** 2 for name in "xyz")
+        for step in range(4):
+            trial.report(loss + 1 / (1 + step), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return loss
+
+    study = study_of(objective, 60)
+    assert study.best_value < 0.05 and any(t.state.name == "PRUNED" for t in study.trials)
+
+
+def test_samplers_with_one_seed_on_one_storage_repeat_no_running_trial():
+    storage = optuna.storages.InMemoryStorage()
+    first = study_of(lambda t: t.suggest_int("a", 0, 30), 9, storage=storage, study_name="s")
+    others = [
+        optuna.load_study(study_name="s", storage=storage, sampler=EDASampler(0)) for _ in "abcde"
+    ]
+    running = [study.ask().suggest_int("a", 0, 30) for study in (first, *others)]
+    assert len(set(running)) == 6
+
+
+def test_a_reused_sampler_tells_two_studies_of_one_name_apart():
+    sampler = EDASampler(0)
+    for optimum in (-3, 3):
+        study = optuna.create_study(study_name="same", sampler=sampler)
+        study.optimize(lambda t, at=optimum: (t.suggest_float("x", -5, 5) - at) ** 2, 25)
+        assert study.best_value < 1e-2
 
 
 def test_scipys_arguments_against_slsqp():

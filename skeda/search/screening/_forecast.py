@@ -19,14 +19,15 @@ SMALLEST_STD = 1e-5
 HOPELESS = -1e5
 
 
-def features_of(X: Array, space: Space) -> tuple[Array, Array]:
+def features_of(X: Array, space: Space, stand_ins: Array) -> tuple[Array, Array]:
     """Return a position in [0, 1] for each ordered column, and a label for each choice.
 
     Choices that are all numbers get both, and the surrogate finds out whether order matters.
+    The cells that a point's alternative does not use take the stand-ins.
     """
-    unit = space.to_unit(X)
     if space.has_alternatives:
-        unit = np.where(space.active(X), unit, 0.5)
+        X = np.where(space.active(X), X, stand_ins)
+    unit = space.to_unit(X)
     has_position = (space.counts > 1) & (space.ordered | (space.counts == 2))
     ranked = [
         ranks[X[:, column].astype(int)] / (len(ranks) - 1) for column, ranks in space.ranks.items()
@@ -49,12 +50,16 @@ class Forecast:
         reseed(self.surrogate, rng)
         self._space = space
         self._X, self._y = X, y
+        # Each column's value in the best point that uses it. With a fixed value, the results of a
+        # poor alternative would look like a cliff there.
+        best_users = np.where(space.active(X), y[:, None], -np.inf).argmax(axis=0)
+        self._stand_ins = X[best_users, np.arange(X.shape[1])]
         self._n_measured = len(y)
         self._incumbent = y.max()
         self._log_chance: Callable[[Array], Array] = lambda X: np.zeros(len(X))
         self._takes_labels = bool(accepted(surrogate.fit, categorical=None))
         #: For a surrogate that takes no labels, those of each choice that get an indicator.
-        self._labels = [np.unique(column) for column in features_of(X, space)[1].T]
+        self._labels = [np.unique(column) for column in features_of(X, space, self._stand_ins)[1].T]
         self._fit("continue" if tune else "keep")
 
     def restrict(self, log_chance: Callable[[Array], Array], incumbent: float) -> None:
@@ -84,7 +89,7 @@ class Forecast:
 
     def _matrix(self, X: Array) -> tuple[Array, Array]:
         """Return the surrogate's input, and the mask of its columns that are labels."""
-        positions, labels = features_of(X, self._space)
+        positions, labels = features_of(X, self._space, self._stand_ins)
         if self._takes_labels:
             matrix = np.hstack([positions, labels], dtype=float)
             return matrix, np.arange(matrix.shape[1]) >= positions.shape[1]
