@@ -112,6 +112,12 @@ def test_it_solves_without_repeating_a_point(problem, curve, batch_size):
     assert auto.stop_reason_ == "target" and len(set(seen)) == len(seen)
 
 
+def test_one_huge_term_does_not_take_the_budget():
+    auto = AutoEDA(Binary(60), max_evals=6000, random_state=0)
+    auto.fit(lambda x: x.sum() + 30 * x[:20].all(), x0=np.ones(60))
+    assert len(auto.search_._inner._additive.learner.model.monomials) < 2500
+
+
 def test_leading_ones():
     auto = AutoEDA(Binary(50), target=50, random_state=0).fit(lambda x: np.cumprod(x).sum())
     assert auto.stop_reason_ == "target"

@@ -71,6 +71,7 @@ class Learner:
         self.n_setbacks = 0
         self.n_failures = 0
         self.n_high_order = 0
+        self.has_huge_term = False
         self._n_variables = int(np.count_nonzero(cardinalities > 1))
         self._probe_size = FIRST_PROBE_SIZE
         self._n_probes = 0
@@ -260,7 +261,11 @@ class Learner:
                         self._guesses[2][tuple(sorted((change, other)))] = None
         if len(monomial) == MAX_ORDER or len(self._guesses[len(monomial) + 1]) > MAX_MONOMIALS:
             return
-        for change in sorted(set.intersection(*map(model.partners, monomial))):
+        partners = set.intersection(*map(model.partners, monomial))
+        if len(monomial) > LOW_ORDER and len(monomial) + len(partners) > MAX_ORDER:
+            self.has_huge_term = True  # its monomials are easy to guess, but have no end
+            return
+        for change in sorted(partners):
             larger = tuple(sorted((*monomial, change)))
             subsets = itertools.combinations(larger, len(monomial))
             if larger not in model.monomials and all(map(model.coefficient, subsets)):

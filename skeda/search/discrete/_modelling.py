@@ -139,7 +139,8 @@ class AdditiveSearch(TaskSearch):
         # Many workers need more evaluations for the same steps.
         slowdown = (learner.width / USUAL_WIDTH) ** 0.25
         allowed = sparse_learning_cost(self._n_changes) * slowdown
-        if self.n_proposed < allowed or self._yield * slowdown > GOOD_YIELD:
+        is_fruitful = self._yield * slowdown > GOOD_YIELD and not learner.has_huge_term
+        if self.n_proposed < allowed or is_fruitful:
             return Weight.LEARNING_SPARSE
         is_nearly_done = 0 < learner.n_missing_interactions < FEW_MISSING
         is_of_low_order = learner.n_high_order < HIGH_ORDER_SHARE * (n_monomials - self._n_changes)
