@@ -60,9 +60,12 @@ def machines(rng):
     return Task(80, 6, lambda x: np.max(np.bincount(x, lengths, minlength=6) / speeds))
 
 
+MAKERS = {maker.__name__: maker for maker in (knapsack, cover, sensors, colouring, machines)}
+
+
 def make(name, seed):
-    if not name.isdigit():
-        return globals()[name](np.random.default_rng(seed))
+    if name in MAKERS:
+        return MAKERS[name](np.random.default_rng(seed))
     graph = ioh.get_problem(int(name), problem_class=ioh.ProblemClass.GRAPH)
     return Task(graph.meta_data.n_variables, 2, lambda x: -graph(x.tolist()))
 
@@ -116,7 +119,7 @@ def best_cost(method, name, budget, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    names = ["knapsack", "cover", "sensors", "colouring", "machines", "2003", "2104", "2300"]
+    names = [*MAKERS, "2003", "2104", "2300"]
     parser.add_argument("--problems", nargs="+", default=names, help="or numbers of ioh's graphs")
     parser.add_argument("--budget", type=int, default=5000)
     parser.add_argument("--seeds", nargs=2, type=int, default=[20, 24], metavar=("FIRST", "STOP"))

@@ -20,8 +20,8 @@ from skeda import AutoEDA, read_journal
 from skeda.problems import Rosenbrock, Trap
 
 #: The seconds for which each optimizer runs when its workers' use is measured.
-DURATION = 40
-SEEDS = range(20, 25)
+DURATION = 30
+SEEDS = range(20, 30)
 
 
 def draw_seconds(mean):
@@ -110,11 +110,11 @@ def sooner(mean=0.05, n_workers=16):
                 problem, mean, n_jobs=n_workers, asynchronous=True, **shared
             )
             together.append(seconds if optimizer.stop_reason_ == "target" else np.inf)
-        one, many = np.median(alone), np.median(together)
-        study = run_optuna(problem, mean, n_workers, duration=4 * many)[2]
+        one, many = np.mean(alone), np.mean(together)
+        study = run_optuna(problem, mean, n_workers, duration=2 * many)[2]
         print(
             f"{type(problem).__name__}: {one:.0f} s with one worker, {many:.1f} s with {n_workers}:"
-            f" {one / many:.1f} times sooner. In four times as long, Optuna comes within"
+            f" {one / many:.1f} times sooner. In twice as long, Optuna comes within"
             f" {abs(study.best_value - problem.optimum):.3g}."
         )
 

@@ -29,6 +29,8 @@ LOW_ORDER = 3
 FIRST_PROBE_SIZE = 4.0
 WIDE_FROM = 0.6
 WIDE_SHARES = (0.45, 1)
+#: However many small probes agree, the next are at most this many times as large.
+FARTHEST_LEAP = 2.5
 #: After so many probes, their size has settled.
 PROBES_TO_ESTIMATE = 24
 #: Wide probes that are wrong mostly hold the same few monomials, so only these are bisected.
@@ -36,6 +38,8 @@ MOST_WIDE_PROBES = 3
 #: A staircase needs so many variables, and probes of this share of them.
 FEWEST_FOR_STAIRCASE = 24
 STAIRCASE_FROM = 0.25
+#: If so many have not finished the model, it is not sparse after all.
+MAX_STAIRCASES = 3
 #: Bisection costs about this many evaluations, so guessing pays while one guess in as many is
 #: right.
 BISECTION_COST = 12
@@ -175,7 +179,10 @@ class Learner:
         """It pays where small probes find nothing: the monomials are few, or of high order."""
         is_sparse = len(self.model.monomials) < 2 * len(self.model.changes)
         is_wide = self._probe_size >= STAIRCASE_FROM * self._n_variables
-        return self._staircase_pays and is_wide and (is_sparse or self._n_staircases > 0)
+        is_allowed = 0 < self._n_staircases < MAX_STAIRCASES or (
+            is_sparse and not self._n_staircases
+        )
+        return self._staircase_pays and is_wide and is_allowed
 
     def _read_with_scale(self, merits: list[Merit]) -> Array:
         values = self.values_of(merits)
@@ -208,12 +215,13 @@ class Learner:
             changes = changes[np.sort(first_of_each)]
         return np.sort(changes[:n])
 
-    def note_probe(self, is_wrong: bool, is_wide: bool) -> None:
+    def note_probe(self, is_wrong: bool, is_wide: bool, n_changes: int) -> None:
         """Keep probes at the size where half are wrong, at which each tells the most."""
         self._n_probes += 1
         # Many probes at once each move the size less, since they all saw the same one.
         factor = 1 + 0.5 / math.sqrt(2 + len(self.open_probes))
-        size = self._probe_size / factor if is_wrong else self._probe_size * factor
+        supported = max(self._probe_size, FARTHEST_LEAP * n_changes)
+        size = self._probe_size / factor if is_wrong else min(self._probe_size * factor, supported)
         self._probe_size = min(max(size, 2), self.model.n_features_in_)
         if is_wide and not is_wrong:
             self.n_agreeing += 1
@@ -342,7 +350,7 @@ class Probe:
         is_wrong = learner.model.misses(point, values[0])
         is_surplus = is_wrong and self._is_wide and len(learner.open_probes) >= MOST_WIDE_PROBES
         if self._is_wide is not None and not is_surplus:
-            learner.note_probe(is_wrong, self._is_wide)
+            learner.note_probe(is_wrong, self._is_wide, len(self._changes))
         if is_wrong:
             learner.n_agreeing = 0
         if is_wrong and not is_surplus:

@@ -75,7 +75,7 @@ def solve_program(
         constraints=constraints,
         integrality=np.arange(n_unknowns) < n_factors,
         bounds=Bounds(0, 1),
-        # After presolving, HiGHS sometimes prints to stdout whatever it is told.
+        # HiGHS sometimes prints a line whatever it is told, and less often without presolving.
         options={"node_limit": max_nodes, "mip_rel_gap": GAP, "presolve": False},
     )
     is_proven = found.status in (0, 2)  # optimal, or infeasible
