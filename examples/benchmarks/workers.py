@@ -98,7 +98,7 @@ def busy(mean=0.2):
             print(f"{n_workers} workers, {name}: {worked / seconds / n_workers:.1%} busy")
 
 
-def sooner(mean=0.05, n_workers=16):
+def sooner(mean=0.08, n_workers=16):
     """One worker's time is taken as its evaluations times the mean, with no time of skeda's own."""
     start_workers(n_workers)
     for family in zip(*map(problems, SEEDS), strict=True):
@@ -110,11 +110,12 @@ def sooner(mean=0.05, n_workers=16):
                 problem, mean, n_jobs=n_workers, asynchronous=True, **shared
             )
             together.append(seconds if optimizer.stop_reason_ == "target" else np.inf)
-        one, many = np.mean(alone), np.mean(together)
+        one, many = np.median(alone), np.median(together)
         study = run_optuna(problem, mean, n_workers, duration=2 * many)[2]
         print(
             f"{type(problem).__name__}: {one:.0f} s with one worker, {many:.1f} s with {n_workers}:"
-            f" {one / many:.1f} times sooner. In twice as long, Optuna comes within"
+            f" {one / many:.1f} times sooner, or {np.mean(alone) / np.mean(together):.1f} by the means."
+            " In twice as long, Optuna comes within"
             f" {abs(study.best_value - problem.optimum):.3g}."
         )
 

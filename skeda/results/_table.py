@@ -18,7 +18,9 @@ MAX_RESULTS = 2**18
 MAX_POINT_BYTES = 2**26
 #: It grows by this factor before it forgets, so that forgetting costs little for each result.
 SLACK = 1.5
-#: A pending point is overdue after twice the longest wait that was seen lately, plus these results.
+#: A pending point is overdue after this many times the longest wait that was seen lately, plus these
+#: results. Times often have a long tail.
+PATIENCE = 4
 GRACE_RESULTS = 16
 #: The longest wait fades by this factor with each result.
 WAIT_MEMORY = 0.999
@@ -333,7 +335,7 @@ class Table:
         asked_at = self._storage["asked_at"][self._storage.positions_of(results.numbers)]
         faded = self._longest_wait * WAIT_MEMORY ** len(results)
         self._longest_wait = max(faded, float(self.n_results - asked_at.min()))
-        deadline = self.n_results - 2 * self._longest_wait - GRACE_RESULTS
+        deadline = self.n_results - PATIENCE * self._longest_wait - GRACE_RESULTS
         self.overdue_below = max(self.overdue_below, self._storage.first_asked_from(deadline))
 
     def drop_used_notes(self) -> None:

@@ -156,9 +156,11 @@ class AnnealingSearch(TaskSearch):
     def observe(self, results: Results) -> None:
         super().observe(results)
         merits = self.ranking.merits(results)
+        # Many workers all begin at random points. One is as good a start as another.
+        are_spare_starts = self._has_signal and self._is_sweeping and self.is_own(results).all()
         if not self._has_signal:
             self._has_signal = len({*merits, self._best[1]} - {FAILED}) > 1
-        if (top := max(merits)) > self._best[1]:
+        if (top := max(merits)) > self._best[1] and not are_spare_starts:
             self._best = results.X[merits.index(top)].copy(), top
             self._go_to(*self._best)
             self._unswept = None  # a sweep that is under way was for another point

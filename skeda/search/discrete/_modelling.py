@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skeda._typing import Array
-from skeda.results import Results
+from skeda.results import Merit, Results
 from skeda.search._base import Context
 from skeda.search._threads import one_thread
 from skeda.search.discrete._curve import fit_curve
@@ -49,6 +49,9 @@ GROWTH_ONCE_IT_HOLDS = 0.02
 LEAST_GROWTH = 20
 #: The function's shape is tested once this many single changes are measured.
 SINGLES_BEFORE_TEST = 48
+#: The base is near a peak if at most this share of the changes gain. It moves at most so often.
+NEAR_PEAK = 0.12
+MAX_CLIMBS = 2
 
 
 def sparse_learning_cost(n_changes: int) -> float:
@@ -96,6 +99,9 @@ class AdditiveSearch(TaskSearch):
         self._density_test: DensityTest | None = None
         self._survey: CurveSurvey | None = None
         self._knows_shape = False
+        self._climb: _Climb | None = None
+        self._checked_learner: Learner | None = None
+        self._n_climbs = 0
         self._n_changes = int((self.space.cardinalities - 1).sum())
         self._maximise_at = WARM_UP * self._n_changes
         #: The number of monomials when the model was last maximised in earnest.
@@ -188,8 +194,33 @@ class AdditiveSearch(TaskSearch):
             return None
         if not self.learner.has_singles:
             return self.learner.next_task(self.rng)
+        if self._climb is not None and self._climb.points is not None:
+            return None
+        if (climb := self._climb_to_peak(self.learner)) is not None:
+            return climb
         task = self._test_of_maximum(self.learner) or self.learner.next_task(self.rng)
         return task or self._test_of_maximum(self.learner)
+
+    def _climb_to_peak(self, learner: Learner) -> Task | None:
+        """A sweep by many workers can end just below a peak, from where terms are far harder to see.
+
+        The single changes show that. So it makes those that gain, and begins again from there.
+        """
+        if learner is self._checked_learner or self._n_climbs >= MAX_CLIMBS:
+            return None
+        self._checked_learner = learner
+        model = learner.model
+        least_gain = model.allowance(model.base_, model.intercept_)
+        gaining = [c for c in learner.usable.tolist() if model.coefficient((c,)) > least_gain]
+        if learner.width <= USUAL_WIDTH or not 0 < len(gaining) <= NEAR_PEAK * self._n_changes:
+            return None
+        self._n_climbs += 1
+        self._climb = _Climb(self, model.point(gaining))
+        return self._climb
+
+    def offer_base(self, base: Array, value: float) -> None:
+        if value >= self._base_value:
+            self._begin_learning(base, value)
 
     def _test_shape(self, learner: Learner) -> Task | None:
         """Test for density; if it is dense, look for a curve. Each step waits for the last."""
@@ -237,3 +268,16 @@ class AdditiveSearch(TaskSearch):
         changes = model.changes_of(x)
         is_testable = len(changes) > 1 and np.isin(changes, learner.usable).all()
         return Probe(learner, changes) if is_testable else None
+
+
+class _Climb:
+    """Has a point evaluated, and offers it as the base."""
+
+    def __init__(self, search: AdditiveSearch, point: Array) -> None:
+        self._search = search
+        self.points: Array | None = point[None]
+
+    def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
+        assert self.points is not None
+        (point,), self.points = self.points, None
+        self._search.offer_base(point, merits[0].value)
