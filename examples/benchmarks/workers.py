@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 import optuna
 
-from skeda import AutoEDA, read_journal
+from skeda import AutoEDA, Outcome, read_journal
 from skeda.problems import Rosenbrock, Trap
 
 #: The seconds for which each optimizer runs when its workers' use is measured.
-DURATION = 30
+DURATION = 45
 SEEDS = range(20, 30)
 
 
@@ -29,9 +29,11 @@ def draw_seconds(mean):
 
 
 def sleepy(problem, mean):
+    start = time.time()
+
     def objective(x):
         time.sleep(draw_seconds(mean))
-        return problem(x)
+        return Outcome(problem(x), info={"ended": time.time() - start})
 
     return objective
 
@@ -81,7 +83,7 @@ def run_optuna(problem, mean, n_workers, duration):
     return time.perf_counter() - start, sum(slept), study
 
 
-def busy(mean=0.2):
+def busy(mean=0.15):
     _, problem = problems(0)
     for n_workers in (16, 64):
         start_workers(n_workers)
@@ -106,17 +108,18 @@ def sooner(mean=0.08, n_workers=16):
         for seed, problem in zip(SEEDS, family, strict=True):
             shared = {"target": target_of(problem), "random_state": seed}
             alone.append(mean * run_skeda(problem, 0, **shared)[2].n_evals_)
-            seconds, _, optimizer = run_skeda(
+            _, _, optimizer = run_skeda(
                 problem, mean, n_jobs=n_workers, asynchronous=True, **shared
             )
-            together.append(seconds if optimizer.stop_reason_ == "target" else np.inf)
+            results = optimizer.results_
+            reached_at = results["ended"][np.abs(results["value"] - problem.optimum) <= 1e-8]
+            together.append(reached_at.min(initial=np.inf))
         one, many = np.median(alone), np.median(together)
         study = run_optuna(problem, mean, n_workers, duration=2 * many)[2]
         print(
-            f"{type(problem).__name__}: {one:.0f} s with one worker, {many:.1f} s with {n_workers}:"
-            f" {one / many:.1f} times sooner, or {np.mean(alone) / np.mean(together):.1f} by the means."
-            " In twice as long, Optuna comes within"
-            f" {abs(study.best_value - problem.optimum):.3g}."
+            f"{type(problem).__name__}: {one:.0f} s alone, {many:.1f} s with {n_workers} workers:",
+            f"{one / many:.1f} times sooner; by means {np.mean(alone) / np.mean(together):.1f}.",
+            f"In twice as long, Optuna comes within {abs(study.best_value - problem.optimum):.3g}.",
         )
 
 

@@ -18,8 +18,8 @@ MAX_RESULTS = 2**18
 MAX_POINT_BYTES = 2**26
 #: It grows by this factor before it forgets, so that forgetting costs little for each result.
 SLACK = 1.5
-#: A pending point is overdue after this many times the longest wait that was seen lately, plus these
-#: results. Times often have a long tail.
+#: A pending point is overdue after this many times the longest wait that was seen lately, plus
+#: these results. Times often have a long tail.
 PATIENCE = 4
 GRACE_RESULTS = 16
 #: The longest wait fades by this factor with each result.

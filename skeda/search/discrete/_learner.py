@@ -80,6 +80,7 @@ class Learner:
         self._probe_size = FIRST_PROBE_SIZE
         self._n_probes = 0
         self._staircase: Staircase | None = None
+        self._early_staircase: Staircase | None = None
         self._n_staircases = 0
         #: Set when a staircase has been worked off, and so the model may well be whole.
         self.has_news = False
@@ -141,6 +142,11 @@ class Learner:
             del self._unmeasured_singles[: self.width]
             self._n_singles_out += len(singles)
             return Measurement(self, [(change,) for change in singles])
+        has_idle_workers = self.width > USUAL_WIDTH and not self.has_singles
+        if has_idle_workers and self._staircase_pays and self._early_staircase is None:
+            # It may not be needed, but it costs nothing while the last singles are awaited.
+            self._early_staircase = self._new_staircase(self.model.changes, rng)
+            return self._early_staircase
         if (
             not self.has_singles
             or len(self.usable) < 2
@@ -163,17 +169,20 @@ class Learner:
             if self.has_news:
                 return None
         if self._is_staircase_due():
-            chain = rng.permutation(self.random_changes(self._n_variables, self.usable, rng))
-            is_wary = self.width <= USUAL_WIDTH
-            self._staircase = Staircase(self.model, chain, self._read_with_scale, is_wary)
+            early = None if self._n_staircases else self._early_staircase
+            self._staircase = early or self._new_staircase(self.usable, rng)
             self._n_monomials_before_staircase = len(self.model.monomials)
             self._n_staircases += 1
-            return self._staircase
+            return self.next_task(rng) if early else self._staircase
         is_wide = self._probe_size >= WIDE_FROM * self._n_variables
         if is_wide and len(self.open_probes) >= MOST_WIDE_PROBES:
             return None
         size = rng.uniform(*WIDE_SHARES) * self._n_variables if is_wide else self._probe_size
         return Probe(self, self.random_changes(max(2, round(size)), self.usable, rng), is_wide)
+
+    def _new_staircase(self, changes: Array, rng: np.random.Generator) -> Staircase:
+        chain = rng.permutation(self.random_changes(self._n_variables, changes, rng))
+        return Staircase(self.model, chain, self._read_with_scale, self.width <= USUAL_WIDTH)
 
     def _is_staircase_due(self) -> bool:
         """It pays where small probes find nothing: the monomials are few, or of high order."""

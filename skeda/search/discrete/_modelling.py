@@ -202,7 +202,7 @@ class AdditiveSearch(TaskSearch):
         return task or self._test_of_maximum(self.learner)
 
     def _climb_to_peak(self, learner: Learner) -> Task | None:
-        """A sweep by many workers can end just below a peak, from where terms are far harder to see.
+        """A sweep by many workers can end just below a peak, from where terms are harder to see.
 
         The single changes show that. So it makes those that gain, and begins again from there.
         """

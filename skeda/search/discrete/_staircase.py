@@ -19,7 +19,7 @@ FEWEST_WITH_STEPS = 4
 
 
 class Staircase:
-    """A task that measures the chain. `steps` then lists the places to bisect, the first last."""
+    """A task that measures the chain. `steps` then lists the places to look at, the first last."""
 
     def __init__(
         self, model: Additive, chain: Array, read: Callable[[list[Merit]], Array], is_wary: bool
@@ -35,24 +35,23 @@ class Staircase:
         self.points: Array | None = self._prefixes()
 
     def _prefixes(self) -> Array:
-        return np.array([self.prefix(length) for length in self._lengths])
+        """The far end comes first, since it tells most about the whole chain."""
+        return np.array([self.prefix(length) for length in self._lengths[::-1]])
 
     def prefix(self, length: int) -> Array:
         return self._model.point(self.chain[:length])
 
     def receive(self, merits: list[Merit], rng: np.random.Generator) -> None:
         self.points = None
-        self.values[self._lengths] = values = self._read(merits)
+        self.values[self._lengths[::-1]] = values = self._read(merits)
         if np.isnan(values).any():
             return
-        steps = [
-            int(start)
-            for start, stop in zip(self._lengths[:-1], self._lengths[1:], strict=True)
-            if self.differs(self.prefix(stop), self.values[stop], start)
-        ]
         if len(self._lengths) == len(self.values):
-            self.steps = steps[::-1]
-        elif len(steps) >= FEWEST_WITH_STEPS:
+            self.steps = list(reversed(range(len(self.chain))))
+            return
+        stretches = zip(self._lengths[:-1], self._lengths[1:], strict=True)
+        n_with_steps = sum(self.differs(self.prefix(b), self.values[b], a) for a, b in stretches)
+        if n_with_steps >= FEWEST_WITH_STEPS:
             self._lengths = np.arange(len(self.values))
             self.points = self._prefixes()
 
