@@ -21,7 +21,8 @@ from skeda.problems import Rosenbrock, Trap
 
 #: The seconds for which each optimizer runs when its workers' use is measured.
 DURATION = 45
-SEEDS = range(20, 30)
+#: Times on the trap fall into two groups far apart, so a median needs many seeds.
+SEEDS = range(20, 50)
 
 
 def draw_seconds(mean):

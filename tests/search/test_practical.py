@@ -1,5 +1,8 @@
 """Discrete problems as users bring them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, milp
@@ -206,3 +209,14 @@ def test_a_real_beside_many_labels_does_not_end_annealing():
     space = {"machine": Integer(0, 8, 60), "speed": Real(0, 1)}
     found = skeda.minimize(cost, space, max_evals=2000, random_state=0)
     assert found.fun < 1.03 * lengths.sum() / 9 and abs(found.x["speed"] - 0.3) < 0.03
+
+
+def test_only_what_compiled_code_prints_in_the_solver_is_discarded():
+    code = (
+        "import ctypes; from skeda.search._quiet import silenced\n"
+        "say = ctypes.CDLL(None).printf\n"
+        "say(b'before ')\n"
+        "with silenced(): say(b'noise ')\n"
+        "say(b'after')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"before after"

@@ -7,6 +7,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array, csr_array, hstack
 
 from skeda._typing import Array
+from skeda.search._quiet import silenced
 from skeda.search.discrete._limits import Limits, indicators
 
 #: The solver stops when it is within this share of its bound.
@@ -70,14 +71,15 @@ def solve_program(
 
     costs = -np.concatenate(gains)
     usual = np.median(-costs[costs < 0]) if costs.any() else 1
-    found = milp(
-        costs / usual,
-        constraints=constraints,
-        integrality=np.arange(n_unknowns) < n_factors,
-        bounds=Bounds(0, 1),
-        # HiGHS sometimes prints a line whatever it is told, and less often without presolving.
-        options={"node_limit": max_nodes, "mip_rel_gap": GAP, "presolve": False},
-    )
+    with silenced():
+        found = milp(
+            costs / usual,
+            constraints=constraints,
+            integrality=np.arange(n_unknowns) < n_factors,
+            bounds=Bounds(0, 1),
+            # Presolving gains nothing here, and makes the solver print more often.
+            options={"node_limit": max_nodes, "mip_rel_gap": GAP, "presolve": False},
+        )
     is_proven = found.status in (0, 2)  # optimal, or infeasible
     if found.x is None:
         return Solution(None, is_proven)
