@@ -9,6 +9,8 @@ import numpy as np
 from skeda._kernels.jit import kernel, leaf, uniform
 from skeda._typing import Array
 
+N_TALLIES = 4
+
 
 @leaf
 def _find_rows(columns: Array, cardinalities: Array, parents: Array, i: int, rows: Array) -> None:
@@ -60,8 +62,20 @@ def count_tables(
     for i in range(len(parents)):
         _find_rows(columns, cardinalities, parents, i, rows)
         table, column = counts[starts[i] : starts[i + 1]], columns[i]
+        if len(weights) or len(table) * N_TALLIES > len(rows):
+            for point in range(len(rows)):
+                weight = weights[point] if len(weights) else 1.0
+                table[np.uint64(rows[point] + column[point])] += weight
+            continue
+        # Most points fall in one cell, where each would wait for the last. So they take turns.
+        tallies = np.zeros((len(table), N_TALLIES), np.uint32)
         for point in range(len(rows)):
-            table[np.uint64(rows[point] + column[point])] += weights[point] if len(weights) else 1.0
+            tallies[
+                np.uint64(rows[point] + column[point]), np.uint64(point) % np.uint64(N_TALLIES)
+            ] += 1
+        for cell in range(len(table)):
+            for tally in range(N_TALLIES):
+                table[cell] += tallies[cell, tally]
     return counts
 
 

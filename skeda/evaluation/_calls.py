@@ -83,7 +83,7 @@ class Caller:
                 self._call_until(pause_at, points, rows[n_done:], entries, times)
             finally:
                 if n_new := len(times) - 1:
-                    outcomes = stack(entries[:n_new], seconds=np.diff(times))
+                    outcomes = stack(entries[:n_new], seconds=np.diff(np.fromiter(times, float)))
                     receive(places[n_done : n_done + n_new], outcomes)
             n_done += n_new
 

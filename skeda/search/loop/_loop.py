@@ -182,7 +182,7 @@ class LoopSearch(Search):
         candidates = self.population[~failed] if failed.any() else self.population
         if len(candidates) < min(FEWEST_TO_MODEL, self.size / 2):
             return  # go on drawing as before
-        parents = self._prepare(candidates.X[self._select(candidates)])
+        parents = self._prepare(candidates.X.take(self._select(candidates), axis=0))
         # Noise weakens selection until it cannot undo what smoothing mutates, and nothing
         # converges.
         if self.ranking.noise.is_present and getattr(self.model, "smoothing", None) == "auto":
