@@ -20,10 +20,10 @@ class AutoEDA(BatchedOptimizer):
     """An optimizer for any space, with nothing to tune. Give it `max_evals`, and it plans for it.
 
     With few evaluations it searches as `ScreenedEDA` does, and without a budget it begins so. On
-    finite alphabets it shares the budget among an additive model that it learns exactly, a pyramid
-    of populations (Goldman and Punch), and mutation. Otherwise it runs CMA-ES's adaptive Gaussian
-    with a quadratic surrogate and restarts (Hansen), and a sweep over single variables. When the
-    budget changes, so may the method, and the new one starts from the results so far.
+    finite alphabets it shares the budget among an additive model that it learns exactly, annealing,
+    a pyramid of populations (Goldman and Punch), and mutation. Otherwise it runs CMA-ES's adaptive
+    Gaussian with a quadratic surrogate and restarts (Hansen), and a sweep over single variables.
+    When the budget changes, so may the method, and the new one starts from the results so far.
 
     It evaluates no point twice while the table holds its result, except to test for noise.
 
