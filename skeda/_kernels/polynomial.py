@@ -41,6 +41,18 @@ def _gain(
 
 
 @leaf
+def _count_missing(
+    rows: Array, first: Array, orders: Array, starts: Array, x: Array, missing: Array
+) -> None:
+    """Write how many of each monomial's factors x lacks."""
+    for row in range(len(orders)):
+        missing[row] = orders[row]
+    for i in range(len(x)):
+        for k in range(first[starts[i] + x[i]], first[starts[i] + x[i] + 1]):
+            missing[rows[k]] -= 1
+
+
+@leaf
 def _change(rows: Array, first: Array, missing: Array, old: int, new: int) -> None:
     for k in range(first[old], first[old + 1]):
         missing[rows[k]] += 1
@@ -63,11 +75,7 @@ def anneal(
     """Anneal x, then climb to a local maximum. Factor f is in `rows[first[f]:first[f + 1]]`."""
     n = len(x)
     missing = np.zeros(len(orders), np.int64)
-    for row in range(len(orders)):
-        missing[row] = orders[row]
-    for i in range(n):
-        for k in range(first[starts[i] + x[i]], first[starts[i] + x[i] + 1]):
-            missing[rows[k]] -= 1
+    _count_missing(rows, first, orders, starts, x, missing)
     typical = 0.0
     for i in range(n):
         if sizes[i] > 1:
@@ -123,12 +131,9 @@ def anneal_within(
     now = np.zeros(n, np.int64)  # each variable's factor
     missing = np.zeros(len(orders), np.int64)
     levels = np.zeros(len(low))
-    for row in range(len(orders)):
-        missing[row] = orders[row]
+    _count_missing(rows, first, orders, starts, x, missing)
     for i in range(n):
         now[i] = starts[i] + x[i]
-        for k in range(first[now[i]], first[now[i] + 1]):
-            missing[rows[k]] -= 1
         for limit in range(len(low)):
             levels[limit] += weights[now[i], limit]
     typical = 1e-300

@@ -86,8 +86,6 @@ class AnnealingSearch(TaskSearch):
     x : ndarray of shape (n_columns,)
         Where it stands, and `merit` is that point's.
     has_swept : bool
-    n_cycles : int
-        How many have begun.
 
     Examples
     --------
@@ -130,20 +128,16 @@ class AnnealingSearch(TaskSearch):
         #: The changes that the sweep has yet to try, and how many of its trials are out.
         self._unswept: list[int] | None = None
         self._n_out = 0
-        self._is_sweeping = True
+        self.has_swept = False
         self._paying_size = 1.0
         #: Moves that succeeded from a point which it has left since.
         self._late: list[Trial] = []
         self._n_known = 0
         #: Whether two results have differed, so that there is something to climb.
         self._has_signal = False
-        self.n_cycles = 0
+        self._n_cycles = 0
         self._cycle = range(0)
         self._has_returned = False
-
-    @property
-    def has_swept(self) -> bool:
-        return not self._is_sweeping
 
     def moved(self, moves: Array) -> Array:
         """Return the point that each move leads to."""
@@ -157,7 +151,7 @@ class AnnealingSearch(TaskSearch):
         super().observe(results)
         merits = self.ranking.merits(results)
         # Many workers all begin at random points. One is as good a start as another.
-        are_spare_starts = self._has_signal and self._is_sweeping and self.is_own(results).all()
+        are_spare_starts = self._has_signal and not self.has_swept and self.is_own(results).all()
         if not self._has_signal:
             self._has_signal = len({*merits, self._best[1]} - {FAILED}) > 1
         if (top := max(merits)) > self._best[1] and not are_spare_starts:
@@ -177,7 +171,7 @@ class AnnealingSearch(TaskSearch):
             if trial.is_new and self.has_swept:
                 trial.kind.note_pay(gain)
                 self._thermostat.note(gain, self._progress)
-        if self._is_sweeping:
+        if not self.has_swept:
             self._paying_size *= BLOCK_GROWTH if gain > 0 else BLOCK_SHRINK
         self._n_known = 0 if trial.is_new else self._n_known + 1
         if merit > self._best[1]:
@@ -198,8 +192,8 @@ class AnnealingSearch(TaskSearch):
             self._go_to(point, merit)
 
     def _check_sweep(self) -> None:
-        if self._is_sweeping and self._unswept == [] and not self._n_out and not self._late:
-            self._is_sweeping = False
+        if not self.has_swept and self._unswept == [] and not self._n_out and not self._late:
+            self.has_swept = True
             self._go_to(*self._best)
 
     def _go_to(self, x: Array, merit: Merit) -> None:
@@ -230,7 +224,7 @@ class AnnealingSearch(TaskSearch):
             return _Turn(self, column, self.context.snap(point[None]))
         if not self._n_changes:
             return None
-        trial = self._merged_trial() or (self._sweep() if self._is_sweeping else self._anneal())
+        trial = self._merged_trial() or (self._anneal() if self.has_swept else self._sweep())
         self._n_out += trial is not None
         self._check_sweep()
         return trial
@@ -347,10 +341,10 @@ class AnnealingSearch(TaskSearch):
         now, budget = self.table.n_results, self.context.budget
         if now >= self._cycle.stop:
             first = FIRST_OPEN_CYCLE if budget == math.inf else FIRST_CYCLE
-            length = first * self._n_changes * 2**self.n_cycles
+            length = first * self._n_changes * 2**self._n_cycles
             is_last = now + 2 * length > budget
             self._cycle = range(now, int(budget) if is_last else now + length)
-            self.n_cycles += 1
+            self._n_cycles += 1
             self._has_returned = False
         elif budget < self._cycle.stop:
             self._cycle = range(self._cycle.start, int(budget))

@@ -6,7 +6,8 @@ from skeda._typing import Array
 from skeda.results import Merit, Results
 from skeda.results._unseen import draw_new
 from skeda.search._base import Context
-from skeda.search.discrete._learner import Learner, Probe, plain_values
+from skeda.search.discrete._learner import Learner, plain_values
+from skeda.search.discrete._probes import Probe
 from skeda.search.discrete._pyramid import PyramidSearch
 from skeda.search.discrete._tasks import Task, TaskSearch
 from skeda.surrogates import Additive

@@ -9,7 +9,8 @@ from skeda.results import Merit, Results
 from skeda.search._base import Context
 from skeda.search._threads import one_thread
 from skeda.search.discrete._curve import fit_curve
-from skeda.search.discrete._learner import MAX_MONOMIALS, USUAL_WIDTH, Learner, Probe
+from skeda.search.discrete._learner import MAX_MONOMIALS, USUAL_WIDTH, Learner
+from skeda.search.discrete._probes import Probe
 from skeda.search.discrete._reading import Reading
 from skeda.search.discrete._shape import FEWEST_TO_TEST, CurveSurvey, DensityTest
 from skeda.search.discrete._solver import Solver
